@@ -29,7 +29,7 @@ _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red", "skip": None}
 @click.option("--board", type=click.Choice(board_ids(), case_sensitive=False), required=True)
 @click.option("--os", "system", metavar="NAME", help="The board's system. For a Pi: trixie (the default) or bookworm.")
 @click.option("--python", metavar="X.Y", help="The board's Python, if it is not the one that its system comes with.")
-@config_option
+@click.option("--config", "config_path", type=INPUT_FILE, help="The site.toml for the board.")
 @model_option
 @click.option("--out", type=FOLDER, help="The folder for the kit.")
 @click.option("--boot-dir", type=EXISTING_FOLDER, help="A fresh Pi card's boot partition, to install at first boot.")
@@ -104,7 +104,7 @@ def _read_history(entries: Sequence[str], reading: ReadOptions) -> list[Readings
 
 
 @click.command()
-@click.option("--config", "config_path", type=INPUT_FILE, envvar="AGLNN_CONFIG", help="The site's settings.")
+@config_option
 @click.option("--state-dir", type=FOLDER, help="The service's state folder.")
 @model_option
 @backend_option

@@ -45,7 +45,7 @@ site_option = click.option(
     type=INPUT_FILE,
     envvar="AGLNN_CONFIG",
     callback=lambda _context, _option, path: load_config(path),
-    help="The site's settings (site.toml).",
+    help="The site.toml.",
 )
 
 

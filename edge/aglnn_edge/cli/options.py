@@ -15,7 +15,7 @@ OUTPUT_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 model_option = click.option(
     "--model", "model_path", type=click.Path(path_type=Path), help="A model bundle. Default: the starter model."
 )
-config_option = click.option("--config", "config_path", type=INPUT_FILE, help="The site's settings (site.toml).")
+config_option = click.option("--config", "config_path", type=INPUT_FILE, envvar="AGLNN_CONFIG", help="The site.toml.")
 backend_option = click.option(
     "--backend",
     type=click.Choice(["auto", "cpu", "tensorrt"]),

@@ -47,9 +47,14 @@ def test_each_station_in_a_file_has_its_own_state_and_its_name_stays_text(tmp_pa
     np.testing.assert_allclose(found, detect(station(1, 2)).score, atol=1e-4)
 
 
-def test_score_takes_a_stations_settings_from_the_config(river, tmp_path):
+@pytest.mark.parametrize("by_variable", [False, True])
+def test_score_takes_a_stations_settings_from_the_config(river, tmp_path, monkeypatch, by_variable):
     (tmp_path / "site.toml").write_text("[stations.intake.limits]\nph = { max = 5 }\n")
-    options = ("--config", tmp_path / "site.toml", "--station", "intake")
+    options = ["--station", "intake"]
+    if by_variable:
+        monkeypatch.setenv("AGLNN_CONFIG", str(tmp_path / "site.toml"))
+    else:
+        options += ["--config", tmp_path / "site.toml"]
 
     assert "1 limit event" in aglnn("score", river, "--out", tmp_path / "scores.csv", *options).stderr
 
