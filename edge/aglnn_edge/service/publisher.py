@@ -31,13 +31,14 @@ class Publisher:
 
     def event(self, event: Event) -> None:
         event = self.river.follow(event) if self.river else event
-        message, marked = _encode(event), self._store.marked_revision(event.id)
+        message, (before, marked) = _encode(event), self._store.newest_revision(event.id)
+        worse = before is not None and severity(event) > severity(before)
         self._store.add_event(event, message)
         self._outbox.events.add(station_topic(event.station, "event"), [message])
         for notifier in self._notifiers:
             notifier.offer(event)
-        if marked and severity(event) > severity(marked):  # whoever marked it had not seen this
+        if marked and worse:  # whoever marked it had not seen this
             self._store.unmark(event.id)
             self._store.audit(time.time(), event.station, f"event {event.id} got worse, and needs acknowledging again")
-        if event.phase != "update":
+        if event.phase != "update" or worse:
             log.info("%s: %s %s event, %s: %s", event.station, event.level, event.kind, event.phase, event.summary)

@@ -150,12 +150,10 @@ class Store(Database):
         self.write(ACKNOWLEDGE, (time_s, event_id))
         self.audit(time_s, station, f"acknowledged event {event_id}")
 
-    def marked_revision(self, event_id: str) -> Event | None:
-        """The event's newest revision, if it is acknowledged or labelled."""
-        found = self.read(
-            "SELECT message FROM events WHERE id = ? AND ifnull(acknowledged, label) NOTNULL", (event_id,)
-        )
-        return msgspec.json.decode(found[0][0], type=Event) if found else None
+    def newest_revision(self, event_id: str) -> tuple[Event | None, bool]:
+        """The event as it is stored, and whether it is acknowledged or labelled."""
+        found = self.read("SELECT message, ifnull(acknowledged, label) NOTNULL FROM events WHERE id = ?", (event_id,))
+        return (msgspec.json.decode(found[0][0], type=Event), bool(found[0][1])) if found else (None, False)
 
     def unmark(self, event_id: str) -> None:
         self.write("UPDATE events SET acknowledged = NULL, label = nullif(label, 'false') WHERE id = ?", (event_id,))

@@ -1,5 +1,6 @@
 """What the person on call is sent, with a real store and a real webhook, and a clock that the test moves."""
 
+import logging
 import socketserver
 import threading
 import time
@@ -367,6 +368,17 @@ def test_an_event_that_turns_red_needs_acknowledging_again_and_is_no_longer_a_fa
     assert (marks(), hook.calls) == ((False, kept), [])
     deliver(hut, after_s=1)
     assert hook.titles("/boss") == [f"RED {CHANGED}"]
+
+
+def test_the_log_says_when_an_event_turns_red_but_not_each_revision(new_hut, caplog):
+    hut = new_hut("")
+    with caplog.at_level(logging.INFO, "aglnn"):
+        publish(hut, event(phase="new"), event(), do_at(1.5), do_at(1.4))
+
+    assert [line for line in caplog.messages if "water event" in line] == [
+        "intake: orange water event, new: It moved.",
+        "intake: red water event, update: DO fell to 1.5.",
+    ]
 
 
 @pytest.mark.parametrize(
