@@ -105,10 +105,9 @@ def _as_row(stored: StoredEvent, timezone: str) -> list[object]:
 @mqtt_option
 @service_options
 def maintenance(station: str, duration: str, off: bool, url: str | None, site: SiteConfig, folder: Path) -> None:
-    """Pause a station's alarms while you work on it.
+    """Pause a station's water events while you work on it.
 
-    Its readings are kept, but raise no water event and teach the detector nothing. A calibration step at the end is no
-    alarm.
+    Its readings are kept, but the detector does not learn from them. A jump after a calibration opens no event.
     """
     duration_s = parse_duration(duration)
     if duration_s > MAX_MAINTENANCE_S:

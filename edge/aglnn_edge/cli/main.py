@@ -37,7 +37,7 @@ SECTIONS = {
         "status": Listing("Show how each station is doing."),
         "events": Listing("List, acknowledge and mark events."),
         "history": Listing("Show, export or import a station's readings."),
-        "maintenance": Listing("Pause a station's alarms while you work on it.", module="events"),
+        "maintenance": Listing("Pause a station's water events while you work on it.", module="events"),
         "discover": Listing("Listen to a broker and suggest [[source]] blocks."),
         "poll": Listing("Read Modbus instruments and publish their readings.", "modbus"),
         "replay": Listing("Publish a file as a sensor would."),

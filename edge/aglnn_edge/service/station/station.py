@@ -116,7 +116,7 @@ class Station:
             return "degraded", "; ".join(problem.rstrip(".") for problem in problems)
         if summary.warmup_left:
             if summary.interval_s is None:
-                return "warming", "waiting for readings; warm-up takes a day if they come every 15 min"
+                return "warming", "needs more readings; warm-up takes a day if they come every 15 min"
             return "warming", f"warm-up needs about {format_duration(summary.warmup_left * summary.step_s)} more"
         return "ok", "scoring"
 
