@@ -11,12 +11,13 @@ from aglnn_edge.cli.main import main
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = [path for top in ("edge", "training", "export", "firmware_config") for path in ROOT.glob(f"{top}/aglnn_*")]
+MANUAL = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 MAX_FILES = 16
 
 
 def command_lines():
     """Those in code blocks must be whole; a mention in the text may leave words out. A synopsis is neither."""
-    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]:
+    for page in MANUAL:
         text = page.read_text(encoding="utf-8").replace("\\\n", " ")
         blocks = re.findall(r"(?m)^\s*(?:\$ )?(?:sudo )?aglnn-edge (.+)", "".join(text.split("```")[1::2]))
         mentions = re.findall(r"`(?:sudo )?aglnn-edge (\w+\s[^`]+)`", text)
@@ -46,6 +47,20 @@ def parse(command, words, whole):
 @pytest.mark.parametrize(("line", "whole"), list(command_lines()))
 def test_a_command_line_in_the_docs_parses(line, whole):
     parse(main, shlex.split(re.split(r" [|>&;]", line)[0], comments=True), whole)
+
+
+def prose(page):
+    return "".join(page.read_text(encoding="utf-8").split("```")[::2])
+
+
+@pytest.mark.parametrize("page", MANUAL, ids=lambda page: page.name)
+def test_a_link_in_the_docs_leads_to_a_file_and_its_heading(page):
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.+)", prose(target).lower())
+            assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings], name
 
 
 def test_no_folder_but_the_commands_has_too_many_files():
