@@ -149,7 +149,7 @@ class Detector:
         checked = self._quality.check(readings)
         features, outputs, forecasts = self._infer(checked.steps)
         verdict = judge(self.model.manifest, checked.steps.channels, features.inputs, outputs, forecasts.heads)
-        context = BlockContext(self._features.buffer, features.rows, checked.steps.table, verdict.attribution)
+        context = BlockContext(self._features.buffer, features.rows, features.table, verdict.attribution)
         rows = zip(checked.infos, verdict.score.tolist(), verdict.evidence.tolist())
         self._events.use(checked.steps.channels)
         decide = self._events.decide
@@ -165,7 +165,7 @@ class Detector:
         else:  # the graph needs a channel, so give it one that is not present
             blank = np.zeros((len(features.delta), 1, features.inputs.shape[2]), np.float32)
             outputs = Outputs(self._windows.advance(blank, features.delta).table[:, :2])
-        if not np.isfinite(outputs.table).all():
+        if np.count_nonzero(np.isfinite(outputs.table)) < outputs.table.size:
             raise AglnnError(f"model {self.model.id} gave a score that is not a number")
         if steps.channels != self._forecast_channels:
             self._forecast = realign(self._forecast, self._forecast_channels, steps.channels, np.nan)

@@ -5,7 +5,7 @@ from typing import Any, Dict, List, Literal, Optional
 import msgspec
 
 FORMAT_VERSION = 1
-FEATURE_VERSIONS = {"relative": 2, "zscore": 1}  # a later version only adds columns, so it serves earlier models too
+FEATURE_VERSIONS = {"relative": 2, "zscore": 1}  # one code serves a version and all those before it
 WINDOW = 96
 
 

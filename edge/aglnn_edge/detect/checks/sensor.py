@@ -11,6 +11,7 @@ import msgspec
 from aglnn_edge.channels import SENTINELS, SENTINELS_OUT_OF_RANGE, describe
 from aglnn_edge.config.station import Sensor
 from aglnn_edge.detect.checks.pace import Pace
+from aglnn_edge.detect.checks.spikes import Spikes
 from aglnn_edge.times import DAY_S, HOUR_S
 
 PASS, NOT_EVALUATED, SUSPECT, FAIL, MISSING = 1, 2, 3, 4, 9
@@ -80,12 +81,14 @@ class SensorCheck(msgspec.Struct):
 
     name: str
     pace: Pace = msgspec.field(default_factory=lambda: Pace(memory=5))
+    spikes: Spikes = msgspec.field(default_factory=Spikes)
     fault: str = ""
     failed_s: float = 0.0  # when that began
     reading: float = 0.0  # the newest, even a failed one
     adjusted: float = 0.0
     value: float = 0.0  # the last accepted
     offset: float = 0.0  # value - adjusted
+    spike: float = 0.0
     corrections: int = 1  # coming readings whose jump is taken out
     count: int = 0
     seen_s: float = 0.0  # any reading, even a failed one
@@ -123,7 +126,7 @@ class SensorCheck(msgspec.Struct):
         else:
             flag = self._read(clock_s, value, span)
         active = self.count > 0 and self.fault in ("", OFF_SCALE) and not maintenance
-        return self.adjusted, self.value, self.age, self.settled, self._resolution(span), active, flag
+        return self.adjusted, self.value, self.age, self.settled, self._resolution(span), active, flag, self.spike
 
     def failure(self, clock_s: float) -> Failure:
         began_s = {SILENT: self.seen_s, STUCK: self.flat_since_s}.get(self.fault, self.failed_s)
@@ -198,6 +201,8 @@ class SensorCheck(msgspec.Struct):
             self.offset, self.settled, self.age = value - self.adjusted, 0, 0
         elif value != self.value:
             self.adjusted = value - self.offset
+        if not self.age:
+            self.spike = self.spikes.expected(self.adjusted, self.finest_step or span.resolution)
         self.value, self.accepted_s = value, clock_s
         self.usual += 0.02 * (value - self.usual)
         self.count += 1
@@ -234,13 +239,15 @@ class SensorCheck(msgspec.Struct):
             return NOT_EVALUATED
         change = value - self.value
         size = abs(change)
-        self.finest_step = min(size, 1.002 * self.finest_step or size)  # it creeps up, in case the sensor is swapped
+        finest = 1.002 * self.finest_step  # it creeps up, in case the sensor is swapped
+        self.finest_step = finest if 0 < finest < size else size
         if self.count < LEARNING_READINGS:
             self.rare_step = max(self.rare_step, 1.5 * size)
             return PASS
         jumped = size > self.rare_step and size > 3 * self._resolution(span)
-        spike_ended = abs(change + self.last_jump) < 0.25 * abs(self.last_jump)
-        self.rare_step = max(self.rare_step * (1.2 if jumped else 0.9998), self.finest_step)
+        spike_ended = self.last_jump and abs(change + self.last_jump) < 0.25 * abs(self.last_jump)
+        rare = self.rare_step * (1.2 if jumped else 0.9998)
+        self.rare_step = rare if rare > self.finest_step else self.finest_step
         self.last_jump = change if jumped else 0.0
         return SUSPECT if jumped or spike_ended else PASS
 

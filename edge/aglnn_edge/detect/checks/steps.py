@@ -20,9 +20,10 @@ class Column(IntEnum):
     RESOLUTION = 4
     ACTIVE = 5  # 0 while masked or in maintenance
     FLAG = 6
+    SPIKE = 7  # the part of the value that is one of the probe's habitual spikes
 
 
-ADJUSTED, VALUE, AGE, SETTLED, RESOLUTION, ACTIVE, FLAG = map(int, Column)
+ADJUSTED, VALUE, AGE, SETTLED, RESOLUTION, ACTIVE, FLAG, SPIKE = map(int, Column)
 _COLUMNS = " ".join(column.name.lower() for column in Column)
 
 
@@ -56,6 +57,15 @@ class CheckedSteps(NamedTuple):
             for row, times in enumerate(zip(self.clock_s.tolist(), self.interval_s.tolist()))
         ]
 
+    def despiked(self) -> CheckedSteps:
+        """These steps with the habitual spikes taken out, in the precision that a record keeps."""
+        if not np.count_nonzero(self.table[SPIKE]):
+            return self
+        table, narrow = self.table.copy(), self.table.astype(np.float32)
+        table[ADJUSTED] -= narrow[SPIKE]
+        np.copyto(table[VALUE], narrow[VALUE] - narrow[SPIKE], where=narrow[SPIKE] != 0)
+        return self._replace(table=table)
+
     def cut(self, rows: slice) -> CheckedSteps:
         return CheckedSteps(self.channels, self.clock_s[rows], self.interval_s[rows], self.table[:, rows])
 
@@ -64,11 +74,12 @@ def from_records(records: Iterable[bytes]) -> Iterator[CheckedSteps]:
     """The recorded steps, in one block for each run with the same channels."""
     for (channels, columns), group in groupby(map(_RECORD.decode, records), key=attrgetter("channels", "columns")):
         run, names = list(group), columns.split()
-        stored = np.empty((len(run), len(names), len(channels)))
+        stored = np.zeros((len(run), len(names) + 1, len(channels)))  # the last stands in for a column that it lacks
         stored[:, :1] = np.frombuffer(b"".join(record.wide for record in run), "<f8").reshape(stored[:, :1].shape)
-        stored[:, 1:] = np.frombuffer(b"".join(record.narrow for record in run), "<f4").reshape(stored[:, 1:].shape)
+        stored[:, 1:-1] = np.frombuffer(b"".join(step.narrow for step in run), "<f4").reshape(stored[:, 1:-1].shape)
         clock_s, interval_s = np.array([(record.clock_s, record.interval_s) for record in run]).T
-        yield CheckedSteps(channels, clock_s, interval_s, stored.swapaxes(0, 1)[[*map(names.index, _COLUMNS.split())]])
+        order = [names.index(name) if name in names else -1 for name in _COLUMNS.split()]
+        yield CheckedSteps(channels, clock_s, interval_s, stored.swapaxes(0, 1)[order])
 
 
 def realign(array: np.ndarray, old: tuple[str, ...], new: tuple[str, ...], fill: float) -> np.ndarray:

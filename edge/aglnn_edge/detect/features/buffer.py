@@ -9,7 +9,7 @@ from aglnn_edge.times import DAY_S
 
 LOOKBACK_S = 3 * DAY_S
 LOOKBACK_ROWS = 400  # kept before that again, for lags in rows and for the start of an open event
-SPARE_ROWS = 256
+SPARE_ROWS = 64
 
 
 class ValueBuffer:

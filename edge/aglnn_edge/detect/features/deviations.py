@@ -40,8 +40,8 @@ _SIGNED_ROWS = np.array(DEVIATIONS.find(*_SIGNED))
 _SIGNS = np.array([*_WAYS.values()], np.float32)[:, None, None, None]
 
 
-def deviations(buffer: ValueBuffer, rows: np.ndarray, interval_s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The `DEVIATIONS` at these rows, and how many steps ago each channel's sharpest jump was."""
+def deviations(buffer: ValueBuffer, rows: np.ndarray, interval_s: np.ndarray, found: np.ndarray) -> np.ndarray:
+    """Fill `found` with the `DEVIATIONS` at these rows. Returns how many steps ago each channel's sharpest jump was."""
     past = buffer.adjusted.take(rows - _LAGS, axis=0)
     moved = (past[0] - past).astype(np.float32)  # [lag]: now, less the value that many rows ago
     shape = moved.shape[1:]
@@ -55,18 +55,17 @@ def deviations(buffer: ValueBuffer, rows: np.ndarray, interval_s: np.ndarray) ->
     cycles = _against_cycles(buffer, rows, interval_s, past[0]).astype(np.float32)
     cycles[:, 1:] += moved.take(_CYCLE_LAGS, 0)
 
-    found = np.empty((len(DEVIATIONS.names), *shape), np.float32)
     moved.take(_CHANGE_LAGS, 0, found[CHANGES], "clip")
     np.add(bends[0], bends[0] - bends[1], out=found[BENDS])
     found[FROM_MEDIANS] = medians[:-1]
     found[FROM_CYCLES] = cycles.reshape(len(_CYCLES_S) * len(_CYCLE_ROWS), *shape)
-    found[LARGEST_STEP] = np.maximum.reduce(sizes[:_BRIEF])
+    np.maximum.reduce(sizes[:_BRIEF], out=found[LARGEST_STEP])
     found[TOTAL_MOTION] = np.add.reduce(sizes, dtype=np.float64)
     found[SHARPEST_JUMP] = steps.take(jump)
     found[SINCE_JUMP] = moved[1:].take(jump)
     np.subtract(medians[:-1], medians[-1], out=found[DESPIKED])
     np.maximum(found.take(_SIGNED_ROWS, 0) * _SIGNS, 0, out=found[ONE_WAY].reshape(len(_WAYS), len(_SIGNED), *shape))
-    return found, jump_age
+    return jump_age
 
 
 def _against_cycles(buffer: ValueBuffer, rows: np.ndarray, interval_s: np.ndarray, now: np.ndarray) -> np.ndarray:
@@ -74,7 +73,7 @@ def _against_cycles(buffer: ValueBuffer, rows: np.ndarray, interval_s: np.ndarra
     clock_s = buffer.clock_s
     anchors = buffer.rows_at(clock_s[rows] + interval_s / 2 - _CYCLES_S)
     np.minimum(anchors, rows - 1, out=anchors)  # a station slower than a cycle must not be compared with itself
-    if clock_s[anchors.min()] == -np.inf:  # a new station has one cycle at most
+    if clock_s[anchors.item(anchors.argmin())] == -np.inf:  # a new station has one cycle at most
         anchors = np.where(np.isfinite(clock_s[anchors]), anchors, anchors[:, :1])
     then = buffer.adjusted.take(anchors[:, :, None] - _CYCLE_ROWS, axis=0)  # [cycle, repeat, lag, step, channel]
     gaps = then - then[:, :, :1]

@@ -6,11 +6,13 @@ last for days, so the scales need no feedback from the detector. They are refres
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from aglnn_edge.detect.checks.steps import realign
-from aglnn_edge.detect.features.climate import CLIMATE_CONTEXT, DISTANCES, climate
 from aglnn_edge.detect.features.deviations import DEVIATIONS, ONE_WAY
+from aglnn_edge.detect.features.past_weeks import past_weeks
 
 RING_BLOCKS, RECENT_BLOCKS, BLOCK_STEPS = 128, 16, 24
 READY_BLOCKS = 2
@@ -25,12 +27,12 @@ CONTEXT = (
     "day's swing",
     "blocks known",
 )
-# These come again over the peaks of quiet blocks, which a probe's constant spikes do not inflate.
+# These come again over the peaks of quiet blocks, which frequent storms or spikes do not inflate.
 QUIET = ("change over 1", "from median of 9", "from median of 36", "from median of 99")
 QUIET_ROWS = np.array(DEVIATIONS.find(*QUIET))
 
 _QUANTILES = np.array([0.15, 0.5, 0.75, 0.9, 0.96])[:, None]
-_PROFILED_ROWS, _COMPARED_ROWS = DEVIATIONS.find(*_PROFILED), DEVIATIONS.find(*_COMPARED)
+_PROFILED_ROWS, _COMPARED_ROWS = np.array(DEVIATIONS.find(*_PROFILED)), np.array(DEVIATIONS.find(*_COMPARED))
 STEP, DEPARTURE = DEVIATIONS.find("change over 1", "from median of 99")
 _GRIDS_S = np.array([60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 43200, 86400], float)
 _GRID_EDGES_S = np.sqrt(_GRIDS_S[1:] * _GRIDS_S[:-1])
@@ -43,30 +45,30 @@ def block_length_s(interval_s: np.ndarray) -> np.ndarray:
     return BLOCK_STEPS * _GRIDS_S[_GRID_EDGES_S.searchsorted(interval_s)]
 
 
+class Ordinary(NamedTuple):
+    """What the closed blocks say. The last axis is the channel."""
+
+    scale: np.ndarray  # of each deviation, then of the value
+    baseline: np.ndarray
+    context: np.ndarray
+    ready: np.ndarray
+    quiet: np.ndarray  # the scales of `QUIET`
+    weeks: tuple[np.ndarray, np.ndarray, np.ndarray]  # as `past_weeks` gives them
+
+
 class Scales:
     def __init__(self) -> None:
-        self.channels: tuple[str, ...] = ()
         self._ring = np.empty((RING_BLOCKS, _REAL.stop, 0), np.float32)  # oldest first; NaN where a channel was masked
         self._open = np.empty((_REAL.stop, 0), np.float32)
-        self.scale = np.empty((_VALUE + 1, 0), np.float32)  # of each deviation, then of the value
-        self.baseline = np.empty(0, np.float32)
-        self.context = np.empty((len(CONTEXT), 0), np.float32)
-        self.ready = np.empty(0, np.float32)
-        self.origins, self.units = np.empty((2, len(DISTANCES) + len(QUIET), 1, 0), np.float32)
-        self.climate = np.empty((len(CLIMATE_CONTEXT), 0), np.float32)
 
-    def use(self, channels: tuple[str, ...]) -> None:
-        fills = dict.fromkeys(("baseline", "context", "ready", "origins", "climate"), 0.0)
-        fills.update(_ring=np.nan, _open=np.nan, scale=1, units=1)
-        for name, fill in fills.items():
-            setattr(self, name, realign(getattr(self, name), self.channels, channels, fill))
-        self.channels = channels
+    def use(self, old: tuple[str, ...], new: tuple[str, ...]) -> None:
+        self._ring, self._open = realign(self._ring, old, new, np.nan), realign(self._open, old, new, np.nan)
 
     def observe(self, sizes: np.ndarray) -> None:
         """Add steps [deviations and values, step, channel] to the open block. NaN is ignored."""
         np.fmax(self._open, np.fmax.reduce(sizes, axis=1), out=self._open)
 
-    def close_block(self, resolution: np.ndarray, value: np.ndarray) -> None:
+    def close_block(self, resolution: np.ndarray, value: np.ndarray) -> Ordinary:
         ring = self._ring
         ring[:-1] = ring[1:]
         ring[-1], self._open = self._open, np.full_like(self._open, np.nan)
@@ -76,27 +78,28 @@ class Scales:
         recent = np.where(recent_blocks > 0, lately[1], usual)
         last = np.fmax(np.fmax.reduce(ring[-2:]), 0)
 
-        floor = np.maximum(resolution, 1e-6 * np.abs(value)).astype(np.float32) + np.float32(1e-12)
+        floor = np.maximum(resolution, np.float32(1e-6) * np.abs(value)) + np.float32(1e-12)
         scale = np.sqrt(usual[:_VALUE] + floor) * np.sqrt(recent[:_VALUE] + floor)
         scale[ONE_WAY] += extreme[ONE_WAY]
         day = scale[DEPARTURE]
-        self.scale = np.vstack([scale, (rare[_VALUE] - quiet[_VALUE]) / 2 + day])
-        self.baseline = usual[_VALUE]
-        self.ready = (blocks >= READY_BLOCKS).astype(np.float32)
-        ratios = np.vstack(
-            [
-                *((peak[_PROFILED_ROWS] + floor) / scale[_PROFILED_ROWS] for peak in (quiet, rare, recent, last)),
-                scale[_COMPARED_ROWS] / scale[STEP],
-                self.scale[_VALUE] / day,
-                floor / scale[STEP] + 0.01,
-                np.clip(10 * day / (np.abs(value) + floor), 0.01, 100),
-                (blocks + 1) / RING_BLOCKS,
-            ]
+        of_value = (rare[_VALUE] - quiet[_VALUE]) / 2 + day
+        profile = (np.array([quiet, rare, recent, last]).take(_PROFILED_ROWS, 1) + floor) / scale.take(
+            _PROFILED_ROWS, 0
         )
-        self.context = (np.log(ratios) / 2).astype(np.float32)
-        origins, units, self.climate = climate(quantiles[1:, _REAL], recent[_REAL], ring[:, _REAL], floor, day)
-        self.origins[: len(DISTANCES), 0] = origins
-        self.units[:, 0] = np.concatenate([units, 2 * quiet[QUIET_ROWS] + floor])
+        others = [
+            of_value / day,
+            floor / scale[STEP] + 0.01,
+            np.minimum(np.maximum(10 * day / (np.abs(value) + floor), 0.01), 100),
+            (blocks + 1) / RING_BLOCKS,
+        ]
+        return Ordinary(
+            np.concatenate([scale, of_value[None]]),
+            usual[_VALUE],
+            np.log(np.concatenate([*profile, scale.take(_COMPARED_ROWS, 0) / scale[STEP], others])) / 2,
+            blocks >= READY_BLOCKS,
+            2 * quiet.take(QUIET_ROWS, 0) + floor,
+            past_weeks(quantiles[1:, _REAL], recent[_REAL], ring[:, _REAL], floor, day),
+        )
 
 
 def _quantiles(ring: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

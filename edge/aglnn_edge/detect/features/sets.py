@@ -12,12 +12,32 @@ from typing import NamedTuple
 import numpy as np
 
 from aglnn_edge.channels import MAX_CHANNELS, describe
-from aglnn_edge.detect.checks.steps import ACTIVE, ADJUSTED, AGE, RESOLUTION, SETTLED, VALUE, CheckedSteps
+from aglnn_edge.detect.checks.sensor import FAIL
+from aglnn_edge.detect.checks.steps import (
+    ACTIVE,
+    ADJUSTED,
+    AGE,
+    FLAG,
+    RESOLUTION,
+    SETTLED,
+    VALUE,
+    CheckedSteps,
+    realign,
+)
 from aglnn_edge.detect.features.buffer import ValueBuffer
-from aglnn_edge.detect.features.climate import CLIMATE_CONTEXT, DISTANCES
 from aglnn_edge.detect.features.deviations import DEVIATIONS, RECENT, deviations
 from aglnn_edge.detect.features.layout import Layout
-from aglnn_edge.detect.features.scales import CONTEXT, DEPARTURE, QUIET, QUIET_ROWS, RING_BLOCKS, Scales, block_length_s
+from aglnn_edge.detect.features.past_weeks import DISTANCES, WEEKS_CONTEXT
+from aglnn_edge.detect.features.scales import (
+    CONTEXT,
+    DEPARTURE,
+    QUIET,
+    QUIET_ROWS,
+    RING_BLOCKS,
+    Ordinary,
+    Scales,
+    block_length_s,
+)
 from aglnn_edge.model.manifest import FEATURE_VERSIONS, WINDOW, FeatureSpec, Slot
 from aglnn_edge.times import HOUR_S
 
@@ -26,18 +46,17 @@ PAPER_INTERVAL_S = 900.0
 KINDS = (
     ("ph",), ("do",), ("turbidity",), ("conductivity",), ("temperature",), ("tp", "tn", "codmn", "nitrate", "ammonia"),
 )  # fmt: skip
-# Each indicator is capped, scaled and shifted in one pass: for one reading, a NumPy call costs more than its sums.
-_INDICATORS = {
-    "steps since the sharpest jump": (RECENT, 8 / RECENT, 0),
-    "steps since a new reading": (WINDOW, 1, 0),
-    "steps since an offset correction": (4 * WINDOW, -0.5 / WINDOW, 2),  # it upsets the daily cycle for days
-    "delta": (WINDOW, 1, -1),
-    "interval": (4 * HOUR_S, 1 / PAPER_INTERVAL_S, -1),
-    "value over the top of its range": (np.inf, 10, 0),
-    "departure over the value": (np.inf, 4, 0),
+_INDICATORS = {  # cap, origin and unit
+    "steps since the sharpest jump": (RECENT, 0, RECENT / 8),
+    "steps since a new reading": (WINDOW, 0, 1),
+    "steps since an offset correction": (4 * WINDOW, 4 * WINDOW, -2 * WINDOW),  # it upsets the daily cycle for days
+    "delta": (WINDOW, 1, 1),
+    "interval": (4 * HOUR_S, PAPER_INTERVAL_S, PAPER_INTERVAL_S),
+    "value over the top of its range": (np.inf, 0, 0.1),
+    "departure over the value": (np.inf, 0, 1),
 }
-_CAPS, _GAINS, _OFFSETS = np.array([*_INDICATORS.values()], np.float32).T[:, :, None, None]
-_FIFTIETH, _NAN_OR_ONE = np.float32(0.02), np.array([np.nan, 1], np.float32)
+_CAPS, _ORIGINS, _UNITS = np.array([*_INDICATORS.values()], np.float32).T[:, :, None]
+_FIFTIETH = np.float32(0.02)
 _BOTH_WAYS = np.array([1, -1], np.float32)[:, None, None]
 
 RELATIVE = Layout()
@@ -47,9 +66,11 @@ _JUMP_AGE, _AGE, _SETTLED, _DELTA, _INTERVAL, _OF_RANGE, _OF_VALUE = RELATIVE.fi
 _CONTEXT = RELATIVE.rows(*CONTEXT)
 _KINDS = RELATIVE.rows(*(f"is {' or '.join(kind)}" for kind in KINDS))
 # Version 1 ends here. Its models read the columns above, and then the last two.
-_CLIMATE = RELATIVE.rows(*CLIMATE_CONTEXT)
+_WEEKS = RELATIVE.rows(*WEEKS_CONTEXT)
 _DISTANCES = RELATIVE.rows(*DISTANCES)
 _QUIET = RELATIVE.rows(*(f"{name}, over its quiet peak" for name in QUIET))
+_FAILED = RELATIVE.row("share of the station's probes that have failed")
+_DRY = RELATIVE.row("conductivity has failed")  # as it does when the whole sonde is out of the water
 _RESCALED = slice(_DISTANCES.start, _QUIET.stop)
 
 
@@ -59,6 +80,7 @@ class Features(NamedTuple):
     origin: np.ndarray  # [step, channel]: a forecast f made at this step means origin + unit * expand(f)
     unit: np.ndarray
     rows: np.ndarray  # [step]: rows of the buffer
+    table: np.ndarray  # the steps, as the buffer was given them
 
 
 class FeatureSet:
@@ -79,69 +101,69 @@ class FeatureSet:
 
 
 class RelativeFeatures(FeatureSet):
-    """Each deviation over its own usual size, compressed with asinh. They have no units, so any channel fits."""
+    """Each deviation over its own usual size, compressed with asinh. They have no units, so any channel fits.
+
+    Every feature is a raw figure, less an origin, over a unit. Those two change only when a block closes, so one pass
+    scales them all: for one reading, a NumPy call costs more than its sums.
+    """
 
     spec = FeatureSpec("relative", FEATURE_VERSIONS["relative"], len(RELATIVE.names) + 2)
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, wanted: FeatureSpec) -> None:
         super().__init__()
-        self._width, self._scales = width, Scales()
-        self._count = 0
+        self._wanted, self._scales, self._count = wanted, Scales(), 0
+        self._origins, self._units = np.empty((2, self.spec.width, 0), np.float32)
+        self._ready = np.empty(0, np.float32)
         # Per block: its first step, and the earliest step that it looks back to.
         self._blocks: deque[tuple[int, int]] = deque([(0, 0)], maxlen=RING_BLOCKS + WINDOW + 2)
-        self._use(())
 
     def push(self, steps: CheckedSteps) -> Features:
-        buffer, scales, table = self.buffer, self._scales, steps.table
-        if steps.channels != scales.channels:
-            self._use(steps.channels)
-        rows = buffer.extend(steps)
+        buffer = self.buffer
+        if steps.channels != buffer.channels:
+            self._use(buffer.channels, steps.channels)
+        if self._wanted.version > 1:  # earlier models were trained with the spikes left in
+            steps = steps.despiked()
+        rows, table = buffer.extend(steps), steps.table.astype(np.float32)
         before_s = buffer.clock_s[-len(rows) - 1 : -1]
-        out = np.empty((self.spec.width, *table.shape[1:]), np.float32)
-        scaled, unit = out[SCALED], np.empty(table.shape[1:], np.float32)
-        scaled[:-1], jump_age = deviations(buffer, rows, steps.interval_s)
-        scaled[-1] = table[ADJUSTED]
-        departure = scaled[DEPARTURE].copy()
-        value, rescaled = table[VALUE].astype(np.float32), out[_RESCALED]
-        out[_DISTANCES] = value
+        value, active, unit = table[VALUE], table[ACTIVE], np.empty(table.shape[1:], np.float32)
+        delta = np.minimum((steps.clock_s - before_s) / steps.interval_s, WINDOW)
+        out = np.zeros((self.spec.width, *table.shape[1:]), np.float32)
+        scaled, indicators = out[SCALED], out[_INDICATED]
+        out[_JUMP_AGE] = deviations(buffer, rows, steps.interval_s, scaled[:-1])
+        scaled[-1], out[_AGE], out[_SETTLED] = table[ADJUSTED], table[AGE], table[SETTLED]
+        out[_DELTA], out[_INTERVAL] = delta[:, None], steps.interval_s[:, None]
+        out[_OF_RANGE] = out[_DISTANCES] = value
         scaled.take(QUIET_ROWS, 0, out[_QUIET], "clip")
+        np.minimum(indicators, _CAPS[:, None], out=indicators)
+        departure = scaled[DEPARTURE].copy()
         sizes = np.concatenate([np.abs(scaled[:-1]), scaled[-1:], value * _BOTH_WAYS])
-        active = table[ACTIVE].astype(np.float32)
-        sizes *= _NAN_OR_ONE.take(active.astype(int))
+        if np.count_nonzero(active) < active.size:
+            sizes[:, active == 0] = np.nan
+            failed = table[FLAG] == FAIL
+            out[_FAILED] = 2 * np.sqrt(failed.mean(axis=1, keepdims=True))
+            out[_DRY] = (failed @ [name == "conductivity" for name in steps.channels])[:, None]
 
         length_s = block_length_s(steps.interval_s)
         opens = (steps.clock_s // length_s * length_s > before_s).nonzero()[0].tolist()
         for index, (start, stop) in enumerate(zip([0, *opens], [*opens, len(rows)])):
             if index:
-                scales.close_block(table[RESOLUTION, start], table[VALUE, start])
+                self._rescale(self._scales.close_block(table[RESOLUTION, start], value[start]))
                 self._blocks.append((self._count + start, self._count + start - buffer.reach(rows[start])))
             if stop > start:
-                scales.observe(sizes[:, start:stop])
-                scaled[-1, start:stop] -= scales.baseline
-                scaled[:, start:stop] /= scales.scale[:, None]
-                unit[start:stop] = scales.scale[TARGET]
-                out[_CONTEXT, start:stop] = scales.context[:, None]
-                out[_CLIMATE, start:stop] = scales.climate[:, None]
-                rescaled[:, start:stop] = (rescaled[:, start:stop] - scales.origins) / scales.units
-                active[start:stop] *= scales.ready
+                self._scales.observe(sizes[:, start:stop])
+                block, unit[start:stop] = out[:, start:stop], self._units[TARGET]
+                block -= self._origins[:, None]
+                block /= self._units[:, None]
+                active[start:stop] *= self._ready
         self._count += len(rows)
 
-        delta = np.minimum((steps.clock_s - before_s) / steps.interval_s, WINDOW)
-        indicators = out[_INDICATED]
-        out[_JUMP_AGE], out[_AGE], out[_SETTLED] = jump_age, table[AGE], table[SETTLED]
-        out[_DELTA], out[_INTERVAL], out[_OF_RANGE] = delta[:, None], steps.interval_s[:, None], value
-        out[_OF_VALUE] = departure / (np.abs(value - departure) + np.abs(departure) * _FIFTIETH + unit)
-        np.minimum(indicators, _CAPS, out=indicators)
-        indicators *= self._gains
-        indicators += _OFFSETS
-        compressed = out[: _INDICATED.stop]
-        np.arcsinh(compressed, out=compressed)
-        out[_KINDS] = self._kinds
-        np.arcsinh(rescaled, out=rescaled)
-        out = out[: self._width]
-        out[FRESH], out[PRESENT] = table[AGE] == 0, 1
+        out[_OF_VALUE] = departure / (np.abs(value - departure) + np.abs(departure) * _FIFTIETH + unit) * 4
+        for compressed in (out[: _INDICATED.stop], out[_RESCALED]):
+            np.arcsinh(compressed, out=compressed)
+        out = out[: self._wanted.width]
+        out[FRESH], out[PRESENT] = np.logical_not(table[AGE]), 1
         out *= active  # a masked channel says nothing at all
-        return Features(out.transpose(1, 2, 0), delta, table[VALUE], unit, rows)
+        return Features(out.transpose(1, 2, 0), delta, steps.table[VALUE], unit, rows, steps.table)
 
     @staticmethod
     def expand(forecast: np.ndarray) -> np.ndarray:
@@ -153,12 +175,20 @@ class RelativeFeatures(FeatureSet):
         block = max(0, sum(first <= window_start for first, _ in self._blocks) - 1)
         return self._count - self._blocks[max(0, block - RING_BLOCKS - 1)][1]
 
-    def _use(self, channels: tuple[str, ...]) -> None:
-        self._scales.use(channels)
-        self._kinds = np.array([[name in kind for name in channels] for kind in KINDS], np.float32)[:, None]
-        known = self._kinds[:, 0].any(axis=0)
-        self._gains = _GAINS.repeat(len(channels), axis=2)
-        self._gains[_OF_RANGE - _INDICATED.start] *= known / np.array([describe(name).high for name in channels])
+    def _use(self, old: tuple[str, ...], new: tuple[str, ...]) -> None:
+        self._scales.use(old, new)
+        self._origins, self._units = realign(self._origins, old, new, 0), realign(self._units, old, new, 1)
+        self._ready = realign(self._ready, old, new, 0)
+        kinds = np.array([[name in kind for name in new] for kind in KINDS], np.float32)
+        self._origins[_INDICATED], self._units[_INDICATED], self._origins[_KINDS] = _ORIGINS, _UNITS, -kinds
+        self._units[_OF_RANGE] *= np.where(kinds.any(axis=0), [describe(name).high for name in new], np.inf)
+
+    def _rescale(self, ordinary: Ordinary) -> None:
+        """A feature that stays the same all through a block has a raw figure of 0, so its origin is its negative."""
+        origins, units = self._origins, self._units
+        origins[_DISTANCES], units[_DISTANCES], weeks = ordinary.weeks
+        origins[SCALED][-1], origins[_CONTEXT], origins[_WEEKS] = ordinary.baseline, -ordinary.context, -weeks
+        units[SCALED], units[_QUIET], self._ready[:] = ordinary.scale, ordinary.quiet, ordinary.ready
 
 
 class ZScoreFeatures(FeatureSet):
@@ -188,8 +218,8 @@ class ZScoreFeatures(FeatureSet):
         out[..., FRESH] = table[AGE] == 0
         out *= out[..., PRESENT:] * table[ACTIVE][..., None]
         delta = np.minimum((steps.clock_s - self.buffer.clock_s[rows - 1]) / PAPER_INTERVAL_S, WINDOW)
-        return Features(out, delta, origin, unit, rows)
+        return Features(out, delta, origin, unit, rows, table)
 
 
 def open_features(spec: FeatureSpec) -> FeatureSet:
-    return RelativeFeatures(spec.width) if spec.name == "relative" else ZScoreFeatures(spec.slots)
+    return RelativeFeatures(spec) if spec.name == "relative" else ZScoreFeatures(spec.slots)

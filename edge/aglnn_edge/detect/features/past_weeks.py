@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-# Each is the value less an origin, over a unit. `climate` gives those two, and then the context.
+# Each is the value less an origin, over a unit. `past_weeks` gives those two, and then the context.
 DISTANCES = ("from the middle", "from the high", "from the low", "over the middle", "from the last days")
-CLIMATE_CONTEXT = ("last day's high", "last day's low", "last day", "last days", "spread", "extremes")
+WEEKS_CONTEXT = ("last day's high", "last day's low", "last day", "last days", "spread", "extremes")
 DAY_BLOCKS = 4
 
 
-def climate(
+def past_weeks(
     quantiles: np.ndarray, recent: np.ndarray, blocks: np.ndarray, floor: np.ndarray, swing: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """From the blocks' peaks, [..., the value and its negative, channel], and their median and upper quantiles."""
