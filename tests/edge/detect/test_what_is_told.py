@@ -176,3 +176,11 @@ def test_a_probe_that_never_comes_back_is_not_said_to_have_cleared():
 
     assert "can no longer be checked" in limit.summary
     assert "Taken as removed" in sensor.summary
+
+
+def test_a_probe_that_fails_and_is_then_taken_out_is_not_said_to_have_cleared():
+    readings = altered(flat_river(20, interval_s=3600), "do", slice(72, 80), -9999)
+
+    (event,) = detect(altered(readings, "do", slice(80, None), np.nan)).events()
+
+    assert "Taken as removed" in event.summary

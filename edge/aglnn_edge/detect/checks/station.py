@@ -30,6 +30,7 @@ class StepInfo(NamedTuple):
     maintenance: bool
     values: list[float]  # as received
     failures: dict[str, Failure]
+    retired: tuple[str, ...]  # silent for so long that they no longer count as failed
     cold_start: float  # 1 when a channel starts or is back from a long break, then falling to 0
 
     @property
@@ -91,17 +92,19 @@ class QualityControl:
                 state.pace.note(gap_s)
             state.newest_s, clock_s = time_s, time_s + state.clock_offset_s
             failures, interval_s, cold_steps = {}, self.interval_s, 0
+            retired: tuple[str, ...] = ()
             for check, span, value in zip(checks, spans, row):
                 cells += check.judge(clock_s, interval_s, value, span, maintenance)
                 if check.cold_steps > cold_steps:
                     cold_steps = check.cold_steps
                 if check.fault and (clock_s - check.seen_s < RETIRED_AFTER_S or self._all_failed()):
                     failures[check.name] = check.failure(clock_s)
+                elif check.fault:
+                    retired += (check.name,)
             if checks and (checks[0].repeats or checks[0].missed or checks[0].fault) and not maintenance:
                 self._notice_freeze(clock_s)
-            infos.append(
-                StepInfo(time_s, clock_s, gap_s, interval_s, maintenance, row, failures, cold_steps / COLD_START_STEPS)
-            )
+            cold_start = cold_steps / COLD_START_STEPS
+            infos.append(StepInfo(time_s, clock_s, gap_s, interval_s, maintenance, row, failures, retired, cold_start))
         table = np.array(cells, float).reshape(len(infos), len(checks), len(Column)).transpose(2, 0, 1)
         intervals_s = np.array([step.interval_s for step in infos])
         return Checked(

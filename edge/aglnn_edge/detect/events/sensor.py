@@ -8,14 +8,13 @@ from typing import Collection, Dict, List, Mapping
 import msgspec
 
 from aglnn_edge.detect.checks.sensor import SILENT, STUCK, Failure
-from aglnn_edge.detect.checks.station import RETIRED_AFTER_S, StepInfo
+from aglnn_edge.detect.checks.station import StepInfo
 from aglnn_edge.detect.events import summary
 from aglnn_edge.detect.events.excursion import PAGE_READINGS
 from aglnn_edge.detect.events.gaps import GapMemory
 from aglnn_edge.detect.events.log import EventLog
 from aglnn_edge.detect.events.water import WaterEvents
 from aglnn_edge.messages import Event
-from aglnn_edge.times import DAY_S
 
 ALARM_STEPS = 24  # after that the station is only degraded, so that a dead probe hides no later spill
 CLEAR_STEPS = 12  # long enough that a flapping sensor stays one event
@@ -109,7 +108,7 @@ class SensorEvents:
         if fault.good_steps >= CLEAR_STEPS:
             self.state.open.remove(fault)
             self.state.silences.note(step.clock_s, fault.silent_s)
-            ending = "Taken as removed from" if fault.silent_s + DAY_S > RETIRED_AFTER_S else "Cleared by"
+            ending = "Taken as removed from" if any(name in step.retired for name in fault.reasons) else "Cleared by"
             self._log.end(event, step.time_s, summary=f"{text} {ending} {self._log.local(step.time_s)}.")
             return
         minor = event.minor and self._is_minor(step, fault.reasons, fault.failed_steps, fault.silent_s)
