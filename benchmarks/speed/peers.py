@@ -20,7 +20,7 @@ from aglnn_training.data.batches import features_of
 from aglnn_training.fit import prepare_torch
 from aglnn_training.model.network import AGLNN
 from aglnn_training.recipes import FIELD
-from aglnn_training.train import STARTER_WEIGHTS, carry_over
+from aglnn_training.train import STARTER_WEIGHTS
 
 
 class Unrolled(nn.Module):
@@ -40,7 +40,7 @@ class Products(nn.Module):
         self.cell = network.cell
 
     def forward(self, state: Tensor, attention: Tensor, drives: Tensor) -> tuple[Tensor, ...]:
-        return self.cell.recurrent(state), self.cell.gates_from_state(state), attention @ drives
+        return self.cell.recurrent(self.cell.narrow(state)), self.cell.gates_from_state(state), attention @ drives
 
 
 class Peers:
@@ -49,7 +49,7 @@ class Peers:
         torch.set_grad_enabled(False)
         starter = read_bundle(STARTER_PATH).manifest
         full = AGLNN(FIELD.architecture(starter.features.width))
-        carry_over(load_file(STARTER_WEIGHTS), full)
+        full.load_state_dict(load_file(STARTER_WEIGHTS))
         light = merge_gates(halve(full, nested=True))
         self.backend = CpuBackend(Bundle(starter, step_graph(light)))
 

@@ -24,8 +24,9 @@ class Units(NamedTuple):
 
 HIDDEN = Units(
     ("cell.drive", "cell.recurrent", "channels.peak", "channels.bias"),
-    ("cell.recurrent", "cell.gates_from_state", "context_from_state", "channels.forecast"),
+    ("cell.gates_from_state", "context_from_state", "channels.forecast"),
 )
+RANK = Units(("cell.narrow",), ("cell.recurrent",))
 EMBEDDINGS = (
     Units(("channels.first",), ("channels.second",)),
     Units(
@@ -37,10 +38,15 @@ EMBEDDINGS = (
 )
 
 
+def hidden_units(network: AGLNN) -> Units:
+    """The state feeds back through the first of the recurrent matrix's factors, if it has two."""
+    return HIDDEN._replace(readers=("cell.narrow" if network.shape.rank else "cell.recurrent", *HIDDEN.readers))
+
+
 def choose_dropped(network: AGLNN, nested: bool) -> dict[Units, list[int]]:
     """The trailing half where the leading half was trained to stand alone; else the half with the least weight."""
     dropped = {}
-    for units in (HIDDEN, *EMBEDDINGS):
+    for units in (hidden_units(network), RANK, *EMBEDDINGS):
         writers, readers = layers(network, units.writers), layers(network, units.readers)
         if writers:
             written = sum(layer.weight.square().sum(1) for layer in writers)
@@ -57,7 +63,7 @@ def halve(full: AGLNN, nested: bool) -> AGLNN:
             torch_pruning.prune_linear_out_channels(layer, indices)
         for layer in layers(pruned, units.readers):
             torch_pruning.prune_linear_in_channels(layer, indices)
-    kept = [unit for unit in range(full.shape.hidden) if unit not in dropped[HIDDEN]]
+    kept = [unit for unit in range(full.shape.hidden) if unit not in dropped[hidden_units(full)]]
     pruned.cell.base_rate, pruned.shape = full.cell.base_rate[:, kept], full.shape.halved()
     return pruned
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import msgspec
 import torch
-from torch import nn
-from torch.nn.utils import prune
+from torch import Tensor, nn
+from torch.nn.utils import parametrize
 
 from aglnn_training.data.datasets import Dataset
 from aglnn_training.fit import Report, fit, prepare_torch
@@ -36,13 +36,22 @@ def fine_tune(network: AGLNN, dataset: Dataset, recipe: Recipe, seed: int, repor
     )
     network.to(prepare_torch(seed))
     for layer in _matrices(network):
-        prune.custom_from_mask(layer, "weight", layer.weight != 0)
+        parametrize.register_parametrization(layer, "weight", _Masked(layer.weight != 0))
     result = fit(network, dataset, recipe, seed + 1, report)
     for layer in _matrices(network):
-        prune.remove(layer, "weight")
+        parametrize.remove_parametrizations(layer, "weight")
     network.cpu()
     if result.interrupted:
         raise KeyboardInterrupt
+
+
+class _Masked(nn.Module):
+    def __init__(self, kept: Tensor) -> None:
+        super().__init__()
+        self.kept = kept
+
+    def forward(self, weights: Tensor) -> Tensor:
+        return weights * self.kept
 
 
 def _matrices(network: AGLNN) -> list[nn.Linear]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,9 +15,9 @@ from aglnn_edge.model.bundle import write_bundle
 from aglnn_edge.readings import Readings
 from aglnn_export.cli import export_aloud
 from aglnn_training.progress import showing_progress
-from aglnn_training.recipes import STARTER
+from aglnn_training.recipes import PRETRAINING, STARTER, Recipe
 from aglnn_training.run import save_weights
-from aglnn_training.train import STARTER_WEIGHTS, train
+from aglnn_training.train import STARTER_WEIGHTS, Trained, train
 
 UNLICENSED = ("qiantang", "gecco")  # their terms do not clearly allow a model that is passed on
 
@@ -35,8 +36,8 @@ def read_stations(data: Path, left_out: tuple[str, ...] = ()) -> list[Readings]:
 
 @click.command()
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--epochs", type=click.IntRange(min=1), help=f"Default: {STARTER.max_epochs}.")
-@click.option("--start-from", type=INPUT_FILE, help="An earlier starter.safetensors. Default: random weights.")
+@click.option("--epochs", type=click.IntRange(min=1), help=f"Of the first stage. Default: {PRETRAINING.max_epochs}.")
+@click.option("--start-from", type=INPUT_FILE, help="Weights to use in place of the first stage's.")
 @click.option("--seed", default=0, show_default=True)
 @click.option(
     "--leave-out", multiple=True, metavar="WORD", help="Skip series with this in their name, to test on them."
@@ -49,24 +50,26 @@ def rebuild(
     stations = read_stations(data, leave_out)
     if not stations:
         raise click.UsageError(f"{data} has no series/*.csv.gz and no cases/*/history.csv.gz")
-    with showing_progress("training") as report:
-        trained = train(
-            stations,
-            STARTER.adjusted(epochs),
-            seed=seed,
-            from_scratch=True,
-            initial=start_from,
-            pooled=True,
-            report=report,
-        )
+    with tempfile.TemporaryDirectory() as folder:
+        if not start_from:
+            start_from = (out or Path(folder)) / "pretrained.safetensors"
+            pretrained = _stage("pretraining", stations, PRETRAINING.adjusted(epochs), seed, None)
+            save_weights(pretrained.run.network, start_from)
+        trained = _stage("training", stations, STARTER, seed, start_from)
     if out:
         trained.save(out)
-    if trained.fit.interrupted:
-        raise click.Abort
     bundle = export_aloud(trained.run, "light")
     write_bundle(bundle, out / STARTER_PATH.name if out else STARTER_PATH)
     save_weights(trained.run.network, out / STARTER_WEIGHTS.name if out else STARTER_WEIGHTS)
     click.echo(f"The starter is now model {bundle.id}.")
+
+
+def _stage(name: str, stations: list[Readings], recipe: Recipe, seed: int, initial: Path | None) -> Trained:
+    with showing_progress(name) as report:
+        trained = train(stations, recipe, seed=seed, from_scratch=True, initial=initial, pooled=True, report=report)
+    if trained.fit.interrupted:
+        raise click.Abort
+    return trained
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 import math
 
-import msgspec
 import pytest
 import torch
 
@@ -10,7 +9,6 @@ from aglnn_training.model.cell import DRIVE_LIMIT
 from aglnn_training.model.network import AGLNN
 from aglnn_training.muon import Muon
 from aglnn_training.recipes import FIELD, PAPER
-from aglnn_training.train import carry_over
 
 WIDTH = RelativeFeatures.spec.width
 
@@ -55,14 +53,6 @@ def test_muon_steps_as_torchs_own_does_but_in_float32():
         reference.step()
 
     assert (ours - theirs).norm() < 0.05 * (ours - start).norm()
-
-
-def test_earlier_weights_carry_over_and_ignore_the_features_that_they_lacked():
-    old, new, (features, delta) = AGLNN(msgspec.structs.replace(network().shape, width=70)), network(), inputs()
-    carry_over(old.state_dict(), new)
-    fewer = torch.cat([features[..., :68], features[..., -2:]], -1)
-
-    torch.testing.assert_close(new(features, delta, 5).event, old(fewer, delta, 5).event)
 
 
 def test_attention_can_be_held_near_one():

@@ -54,6 +54,22 @@ def test_a_harmless_break_changes_the_feed_and_is_no_event(kind):
     assert series.readings.maintenance.any() or not np.array_equal(series.readings.values, quiet().readings.values)
 
 
+def test_a_cycling_excursion_comes_and_goes_with_the_day():
+    settings = Injection(
+        excursion_step_share=1,
+        excursion_break_share=0,
+        excursion_rows=(400, 400),
+        excursion_cycling_share=1,
+        excursion_cycle_hours=(24,),
+        excursion_cycle_depth=(1, 1),
+    )
+    injector = Injector(quiet(), settings, np.random.default_rng(0))
+    injector.excursion(ROW)
+
+    returns = np.flatnonzero(np.diff(injector.finish().target[ROW : ROW + 400] > 0, prepend=True))[1::2]
+    assert np.diff(returns) == pytest.approx([96] * 3, abs=2)
+
+
 def test_a_larger_and_a_longer_event_must_rank_higher():
     def severity(swings):
         injector = Injector(quiet(), Injection(long_spill_size=(swings, swings)), np.random.default_rng(0))

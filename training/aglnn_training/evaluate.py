@@ -17,7 +17,8 @@ from aglnn_training.data.batches import Example, batches, spans
 from aglnn_training.recipes import Recipe
 
 # Log odds. A few weeks of history cannot place a weekly quantile well, so the result is kept near what suits most.
-ORANGE_BOUNDS = (1.3, 1.8)
+# It starts high: a quiet station's threshold soon falls, and false pages in the first days would cost its trust.
+ORANGE_BOUNDS = (1.8, 2.3)
 RED_MARGIN = 2.7
 RESIDUAL_RED = 3.0  # times a channel's threshold
 
@@ -87,4 +88,4 @@ def calibrate(network: nn.Module, examples: Iterable[Example], recipe: Recipe) -
         if quiet.any():
             levels.append(evaluation.threshold_for(readout.event, quiet))
     orange = float(np.clip(np.median(levels or [np.inf]), *ORANGE_BOUNDS))
-    return Thresholds(orange, orange + RED_MARGIN, slope=1.0, max_fall=1.0, max_rise=3.0, strong=0.6)
+    return Thresholds(orange, orange + RED_MARGIN, slope=1.0, max_fall=2.5, max_rise=3.0, strong=0.4)

@@ -26,12 +26,14 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
     hidden: int = 256
     embedding: int = 160
     readout_layer: bool = False
+    rank: int = 0
 
     cleaning: bool  # the paper's grid, gap filling and winsorising
     synthetic_events: bool
     injection: Injection = Injection()
     augmentation: Augmentation = Augmentation()  # of a pretraining set
     min_confidence: float  # weak labels under this are dropped
+    doubt_is_ordinary: bool = False  # their rows then count as ordinary water, not as unknown
     weather_rows: int | None = None  # a longer run of weak labels is taken for a storm or a season
     weak_weight: float = 0.7
 
@@ -41,6 +43,7 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
     forecast_power: int
     forecast_weight: float
     attribution_weight: float
+    departure_gain: float = 0.0  # log odds, for a level that has been far from the past weeks for a day
     focus_weight: float = 0.0  # teaches α to open for the channels that take part in an event
     quickening_weight: float = 0.0  # teaches λ to be shorter in events than in quiet water
     gate_limits: GateLimits | None = GateLimits()
@@ -63,7 +66,14 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
 
     def architecture(self, width: int) -> Architecture:
         return Architecture(
-            width, self.input_layer, self.solver, self.slowest_unit, self.hidden, self.embedding, self.readout_layer
+            width,
+            self.input_layer,
+            self.solver,
+            self.slowest_unit,
+            self.hidden,
+            self.embedding,
+            self.readout_layer,
+            self.rank,
         )
 
     def adjusted(self, epochs: int | None = None, solver: str | None = None) -> "Recipe":
@@ -87,9 +97,12 @@ FIELD = Recipe(
     score="event",
     slowest_unit=30,
     readout_layer=True,
+    rank=64,
     cleaning=False,
     synthetic_events=True,
+    injection=Injection(spike_severity=3),
     min_confidence=0.9,
+    doubt_is_ordinary=True,
     weather_rows=12,
     context=20,
     scored=WINDOW - 12,
@@ -97,6 +110,7 @@ FIELD = Recipe(
     forecast_power=1,
     forecast_weight=0.1,
     attribution_weight=0.5,
+    departure_gain=0.9,
     focus_weight=0.1,
     quickening_weight=0.1,
     gate_limits=GateLimits(least_beta=1.2),
@@ -114,7 +128,11 @@ FROM_STARTER_LEARNING_RATE = 6e-4
 STARTER_SHARE = 0.5
 # What people marked false is what the starter gets wrong, so there it must have less say.
 MARKED_LEARNING_RATE, MARKED_STARTER_SHARE = 1.2e-3, 0.15
-STARTER = msgspec.structs.replace(FIELD.adjusted(epochs=14), batch=64, light_share=0.8, learning_rate=1.5e-3)
+# The starter first learns to tell events from ordinary water. A short second stage then teaches how they rank.
+STARTER = msgspec.structs.replace(FIELD.adjusted(epochs=14), batch=64, light_share=0.8, learning_rate=1.2e-3)
+PRETRAINING = msgspec.structs.replace(
+    STARTER.adjusted(epochs=140), learning_rate=5e-3, departure_gain=0.0, injection=Injection()
+)
 
 PAPER = Recipe(
     name="paper",

@@ -37,6 +37,8 @@ _VERSION_1_RECIPE = {
         "weights": {"excursion": 0, "calibration": 0},
         "severity_gain": 0,
         "stale_severity": 0,
+        "stale_gain": 0,
+        "unseen_weight": 0,
         "spike_severity": 0,
     },
 }

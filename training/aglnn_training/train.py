@@ -11,14 +11,12 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
-import torch
 from safetensors.torch import load_file
 
 from aglnn_edge import __version__
 from aglnn_edge.config import SiteConfig, StationConfig
 from aglnn_edge.detect.checks.resample import Resampler, ResamplerState
 from aglnn_edge.detect.checks.steps import realign
-from aglnn_edge.detect.features.sets import FRESH
 from aglnn_edge.readings import Readings
 from aglnn_edge.times import format_time
 from aglnn_training.curves import write_curves
@@ -68,7 +66,7 @@ def train(
 ) -> Trained:
     """Fit a network. The field recipe starts from the starter model's weights, unless `from_scratch`.
 
-    `initial` holds other weights for a run from scratch to begin with, such as an earlier starter's.
+    `initial` holds other weights for a run from scratch to begin with, such as those of an earlier stage.
     """
     site, device = site or SiteConfig(), prepare_torch(seed)
     configs = {readings.station: site.station(readings.station) for readings in histories}
@@ -81,7 +79,7 @@ def train(
     dataset = open_dataset(stations, recipe, pooled, configs)
     network = AGLNN(recipe.architecture(dataset.spec.width))
     if weights_path := STARTER_WEIGHTS if from_starter else initial:
-        carry_over(load_file(weights_path), network)
+        network.load_state_dict(load_file(weights_path))
     starter = copy.deepcopy(network.to(device).state_dict())
     result = fit(network, dataset, recipe, seed, report)
     if from_starter:
@@ -102,16 +100,6 @@ def train(
     run = Run(RunSettings(recipe, network.shape, dataset.spec, seed, pooled, origin, configs), network.cpu(), stations)
     run.dataset = dataset
     return Trained(run, result, metrics)
-
-
-@torch.no_grad()
-def carry_over(weights: dict[str, torch.Tensor], network: AGLNN) -> None:
-    """Load an earlier network's weights. Features that it lacked start with no say, and a new layer with little."""
-    old, first = weights.pop("channels.first.weight"), network.get_parameter("channels.first.weight")
-    first.zero_()
-    first[:, : old.shape[1] + FRESH], first[:, FRESH:] = old[:, :FRESH], old[:, FRESH:]
-    for name in set(network.load_state_dict(weights, strict=False).missing_keys) - {"channels.first.weight"}:
-        network.get_parameter(name).mul_(0.1)
 
 
 def as_steps(readings: Readings, config: StationConfig) -> Readings:

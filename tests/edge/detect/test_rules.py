@@ -169,6 +169,46 @@ def test_the_threshold_is_higher_for_a_fast_feed_and_for_a_cold_start():
     assert budget.orange(60) > budget.orange(900) == budget.orange(3600) < budget.orange(900, cold_start=1)
 
 
+def test_a_score_that_has_long_been_high_raises_the_threshold_and_a_brief_one_does_not():
+    budget = Budget(starter().manifest.thresholds, 1, BudgetState())
+
+    brief, lasting, later = (
+        [budget.wariness(each) for _ in range(steps)] for each, steps in ((9, 16), (1, DAY), (-5, DAY))
+    )
+
+    assert (max(brief), later[-1]) == (0, 0)
+    assert lasting[-1] > 1
+
+
+@pytest.mark.parametrize(
+    ("name", "middle", "value", "nears"),
+    [
+        ("do", 9, 7, True),
+        ("do", 9, 8, False),
+        ("do", 9, 14, False),
+        ("ph", 8, 9.2, True),
+        ("conductivity", 400, 9, False),
+    ],
+)
+def test_only_a_move_towards_a_harmful_level_needs_a_lower_score(name, middle, value, nears):
+    check = learnt(name, middle, 1)
+    check.judge(0, 0, value)
+
+    assert check.nears_harm() == nears
+
+
+def test_a_channel_that_has_only_eased_is_watched_for_a_tide():
+    check = learnt("turbidity", 5, 1)
+    check.judge(0, 0, 25)
+    part = Excursion(5, 5, 150, usual_low=4, usual_high=7, size=145, quiet_steps=4, signal_s=0)
+    phases = []
+    for hours in (12, 14):
+        part.advance(hours * HOUR_S, check, flagged=False, checked=True)
+        phases.append(part.phase)
+
+    assert phases == ["watching", "over"]
+
+
 def test_one_step_counts_sooner_at_a_slow_station():
     budget = Budget(starter().manifest.thresholds, 1, BudgetState())
 

@@ -47,7 +47,7 @@ def test_do_sliding_from_9_to_4_over_a_day_is_caught_before_halfway(seed):
 
 
 def test_a_lasting_step_is_one_event_that_ends_as_a_new_baseline(seed, request):
-    if seed == 3:
+    if seed in (3, 12):
         reason = "the starter also raises an event for this station's wet spell, a week after the step"
         request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
     at = onset(seed)

@@ -105,7 +105,8 @@ def _soften(
     weight[old] *= injection.lasting_weight
     run = np.cumsum(~labelled)
     weight[labelled] *= length_weight(np.bincount(run, labelled)[run[labelled]], injection)
-    weight[labelled & ~visible] = 0
+    unseen = labelled & ~visible & (weight > 0)
+    target[unseen], weight[unseen] = injection.lasting_target, injection.unseen_weight
     since = rows - np.maximum.accumulate(np.where(labelled, rows, -len(rows) - AFTERMATH_ROWS))
     weight[(since <= AFTERMATH_ROWS) & (target == 0)] = 0
 

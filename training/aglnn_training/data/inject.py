@@ -19,7 +19,7 @@ from aglnn_edge.simulate.events import (
     log_uniform,
     usual_swing,
 )
-from aglnn_edge.times import DAY_S, MINUTE_S
+from aglnn_edge.times import DAY_S, HOUR_S, MINUTE_S
 from aglnn_training.data.series import LabelledSeries, within_span
 from aglnn_training.data.synthesis import Injection, Range
 
@@ -152,6 +152,8 @@ class Injector:
         rise = 1 if rng.random() < settings.excursion_step_share else self._lasting(settings.excursion_rise_rows)
         stay, fall = self._lasting(settings.excursion_rows), rng.choice(settings.excursion_fall_rows)
         envelope = np.interp(np.arange(1, rise + stay + fall), np.cumsum([0, rise, stay, fall]), [0, 1, 1, 0])
+        if rng.random() < settings.excursion_cycling_share:
+            envelope *= self._cycle(row, len(envelope))
         unseen = rise == 1 and rng.random() < settings.excursion_break_share
         sizes = self._bands(settings.excursion_break_bands if unseen else settings.excursion_bands)
         shown = apply_change(self.values, self.channels, Change(row, envelope, sizes))
@@ -243,9 +245,8 @@ class Injector:
         series.attribution[rows], series.ordinary[row : rows.stop + 1] = shown * target[:, None], False
         size, age = (self._bands_moved(rows) * shown).max(axis=1), np.cumsum(seen)
         severity = np.log1p(size.clip(max=settings.severity_largest)) * age / (age + settings.severity_half_rows)
-        series.severity[rows] = np.where(
-            age > settings.stale_rows, settings.stale_severity, settings.severity_gain * severity
-        )
+        stale = np.minimum(settings.stale_severity + settings.stale_gain * severity, settings.stale_largest)
+        series.severity[rows] = np.where(age > settings.stale_rows, stale, settings.severity_gain * severity)
         for column in np.flatnonzero(shown[-1]):  # a slow channel shows it until its next reading
             unread = np.isnan(self.values[rows.stop : rows.stop + settings.held_rows, column])
             series.weight[rows.stop : rows.stop + int(np.cumprod(unread).sum())] = 0
@@ -307,6 +308,13 @@ class Injector:
         """A length, with fewer rows at a slow station, where weeks of change are the weather and the seasons."""
         slowness = max(1.0, float(np.median(np.diff(self.clean.times_s))) / USUAL_INTERVAL_S)
         return max(2, round(self._length(rows) / slowness))
+
+    def _cycle(self, row: int, length: int) -> np.ndarray:
+        """From 0 or more up to 1 and back, with each tide or each day."""
+        settings, times_s = self.settings, self.clean.times_s.take(np.arange(row, row + length), mode="clip")
+        turns = times_s / (self.rng.choice(settings.excursion_cycle_hours) * HOUR_S) + self.rng.random()
+        ebb = np.abs(np.sin(np.pi * turns)) ** self._draw(settings.excursion_cycle_power)
+        return 1 - self.rng.uniform(*settings.excursion_cycle_depth) * ebb
 
     def _noise(self, length: int) -> np.ndarray:
         """Noise of about unit size, from white to slowly wandering."""

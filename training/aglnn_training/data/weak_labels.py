@@ -32,8 +32,9 @@ def label(readings: Readings, recipe: Recipe, config: StationConfig = DEFAULT_CO
     run = np.cumsum(votes == 0)
     weather = np.bincount(run, votes > 0)[run] > (recipe.weather_rows or np.inf)
     confidence = np.where(weather, 1.0, CONFIDENCE[votes])
-    target = np.where(known, expert, np.where(weather, WEATHER_TARGET[votes], votes > 0))
-    weight = np.where(known, 1.0, recipe.weak_weight * confidence * (confidence >= recipe.min_confidence))
+    sure = confidence >= recipe.min_confidence
+    target = np.where(known, expert, np.where(weather, WEATHER_TARGET[votes], (votes > 0) & sure))
+    weight = np.where(known, 1.0, recipe.weak_weight * np.where(sure, confidence, recipe.doubt_is_ordinary))
     severity = np.zeros(len(readings))
     for rows in marked_rows(readings, 0) if recipe.synthetic_events else ():
         weight[rows], severity[rows] = recipe.injection.pattern_weight, recipe.injection.pattern_severity

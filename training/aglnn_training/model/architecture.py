@@ -13,12 +13,15 @@ class Architecture(msgspec.Struct, frozen=True):
     hidden: int
     embedding: int
     readout_layer: bool = False  # one more layer between the cell and the heads
+    rank: int = 0  # of the recurrent matrix, which is then a product of two; 0 leaves it whole
     merged_gates: bool = False
     lambda_base: float = 1.0
     beta: float = 0.3
 
     def halved(self) -> "Architecture":
-        return msgspec.structs.replace(self, hidden=self.hidden // 2, embedding=self.embedding // 2)
+        return msgspec.structs.replace(
+            self, hidden=self.hidden // 2, embedding=self.embedding // 2, rank=self.rank // 2
+        )
 
     def merged(self) -> "Architecture":
         return msgspec.structs.replace(self, merged_gates=True)

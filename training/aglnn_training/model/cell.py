@@ -47,7 +47,8 @@ class LiquidCell(nn.Module):
         self.gates_from_state = nn.Linear(shape.hidden, rows, bias=False)
         self.gates_from_input = nn.Linear(shape.embedding, rows)
         self.drive = nn.Linear(shape.embedding, shape.hidden, bias=False)  # B
-        self.recurrent = nn.Linear(shape.hidden, shape.hidden, bias=False)  # A
+        self.narrow = nn.Linear(shape.hidden, shape.rank, bias=False) if shape.rank else nn.Identity()
+        self.recurrent = nn.Linear(shape.rank or shape.hidden, shape.hidden, bias=False)  # A, after `narrow`
         self.lambda_base = nn.Parameter(torch.tensor(shape.lambda_base))
         self.beta = nn.Parameter(torch.tensor(shape.beta))
         # The spread repeats every 32 units, so that the first half of the cell has all of it.
@@ -73,7 +74,7 @@ class LiquidCell(nn.Module):
         return CellOutput(solve(state, gated, raw_lambda.clamp(*LAMBDA_BOUNDS), step.delta), attention, raw_lambda)
 
     def _total_drive(self, state: Tensor, gated: Tensor) -> Tensor:
-        return (self.recurrent(state.relu()) + gated).clamp(-DRIVE_LIMIT, DRIVE_LIMIT)
+        return (self.recurrent(self.narrow(state.relu())) + gated).clamp(-DRIVE_LIMIT, DRIVE_LIMIT)
 
     def _closed_form(self, state: Tensor, gated: Tensor, time_constant: Tensor, delta: Tensor) -> Tensor:
         kept = torch.exp((delta / time_constant) @ -self.base_rate)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import linear
 
 from aglnn_edge.channels import MAX_CHANNELS
 from aglnn_edge.detect.features.sets import ZScoreFeatures
@@ -52,7 +53,9 @@ class SharedEncoder(nn.Module):
         return encoded.tokens * encoded.share
 
     def decode(self, encoded: Encoded, state: Tensor, context: Tensor) -> Tensor:
-        return self.heads((self.own(encoded.tokens) + self.others(context)).relu())
+        # With both biases on one side, ONNX Runtime fuses the other product, the sum and the ReLU into one node.
+        shared = linear(context, self.others.weight, self.others.bias + self.own.bias)
+        return self.heads((linear(encoded.tokens, self.own.weight) + shared).relu())
 
 
 class SlotEmbedding(nn.Module):

@@ -13,6 +13,7 @@ ORANGE_READINGS, RED_READINGS = 3, 4  # in a row
 ORANGE_WIDTHS, RED_WIDTHS = 1.0, 1.5  # beyond the usual band, in widths of that band
 SLOW_S = 3 * HOUR_S
 FAR_TOLERANCES = 3
+TOWARDS_HARM = 0.15  # of the way from the usual band to a harmful level
 FIRST_DAYS = 2  # the first may be only an hour long
 ACCEPTED_S = 14 * DAY_S  # by then the band has taken a new baseline in
 
@@ -57,8 +58,8 @@ class LevelState(msgspec.Struct):
     outside: int = 0  # readings in a row beyond the orange bounds
     far: int = 0  # and beyond the red ones
     since_s: float = 0.0  # the first of those that are outside
-    lasted_s: float = 0.0
     peak: float = 0.0  # and the furthest
+    lasted_s: float = 0.0
     across_break: bool = False
     told_s: float = -math.inf  # when it was last outside as part of an event
     accepted: Tuple[float, ...] = ()  # the level before a new baseline, then that baseline
@@ -103,6 +104,11 @@ class LevelCheck:
         (low, high), middle, value = self.band, self.usual.middle, self.state.value
         beyond = max(low - value, value - high) > RED_WIDTHS * (high - low)
         return beyond and abs(value - middle) > FAR_TOLERANCES * self._rule.tolerance.at(middle)
+
+    def nears_harm(self) -> bool:
+        """Whether the newest reading has left the usual band, and gone some of the way to a harmful level."""
+        (low, high), (least, most), value = self.band, self.harmless, self.state.value
+        return low - value > TOWARDS_HARM * abs(low - least) or value - high > TOWARDS_HARM * abs(most - high)
 
     def jumped(self, value: float) -> bool:
         """Whether a reading differs from the last by more than a whole day's swing."""

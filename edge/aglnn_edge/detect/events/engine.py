@@ -84,6 +84,7 @@ class Events:
         if state.warmup_left and (state.warmup_left < WINDOW or not all(map(math.isnan, step.values))):
             state.warmup_left -= 1  # from the first step that holds a value
         threshold = self._budget.orange(step.interval_s, step.cold_start)
+        threshold += self._budget.wariness(evidence - threshold)
         signal = self._listen(step, evidence, threshold, context, index)
         failing: set[str] = set()
         if step.maintenance:
@@ -120,6 +121,9 @@ class Events:
         listening = not (state.warmup_left or step.maintenance)
         if listening:
             self._budget.note_watched(min(step.gap_s, step.interval_s))
+        if excess > -self._budget.harm_allowance and self._columns:
+            likeliest = self._columns[context.attribution[index].argmax()]
+            excess += self._budget.harm_allowance * likeliest.nears_harm()
         above = listening and excess > 0 and bool(self._channels)
         earlier, state.above_s = state.above_s, [state.above_s[1], step.time_s if above else None]
         state.red_steps = state.red_steps + 1 if above and evidence > self._budget.red else 0

@@ -78,22 +78,26 @@ class Excursion(msgspec.Struct):
         """Move to the phase that this step calls for."""
         inside_s = clock_s - check.state.told_s
         if self.outside and check.state.outside:
-            if clock_s - self.worse_s <= (NIGHT_S if checked else UNCHECKED_S):
+            if flagged or clock_s - self.worse_s <= (NIGHT_S if checked else UNCHECKED_S):
                 self.phase, self.quiet_steps, self.signal_s = "away", 0, clock_s
             else:
                 self._settle(clock_s, check)
         elif flagged:
             # A change that stays inside the bounds, over a tide later, is no return of this one.
-            is_news = self.phase == "watching" and inside_s > TIDE_S and not check.follows_the_sun
+            is_news = self.phase == "watching" and self.may_return and inside_s > TIDE_S and not check.follows_the_sun
             self.phase, self.quiet_steps, self.signal_s = "over" if is_news else "away", 0, clock_s
         elif self.quiet_steps + 1 < QUIET_STEPS or (checked and check.state.outside):  # or the level is in doubt
             self.quiet_steps += 1
         elif self.may_return and inside_s < NIGHT_S:
             self.phase = "watching"
-        elif not self.moved(check):
-            self.phase = "over"
+        elif not self.moved(check):  # one that has only eased may well be flagged again
+            lingers = checked and not self.is_usual(check.state.value) and clock_s - self.signal_s < TIDE_S
+            self.phase = "watching" if lingers else "over"
         elif clock_s - self.signal_s >= SETTLE_S:
             self._settle(clock_s, check)
+
+    def is_usual(self, value: float) -> bool:
+        return self.usual_low <= value <= self.usual_high
 
     def moved(self, check: LevelCheck) -> bool:
         """Whether it is still more than halfway out, and by more than a day's swing."""

@@ -100,9 +100,9 @@ class Precedence:
             return [], []
         state.suspect_since_s, state.suspect_steps = since_s, state.suspect_steps + 1
         if young:
-            state.others_moved |= any(name in SONDE for name in signal.flagged) or bool(
-                self._water.began_since(onset_s)
-            )
+            others = [name for name in SONDE if name in readings and name not in signs]
+            state.others_moved |= any(name in signal.flagged or self._water.excursion(name) for name in SONDE)
+            state.others_moved |= any(self._checks[name].jumped(readings[name]) for name in others)
         if state.hold_steps or (state.others_moved and state.suspect_steps >= PAGE_READINGS):
             state.hold_steps = CLEAR_STEPS
             for event in self._water.give_up(SONDE, onset_s):

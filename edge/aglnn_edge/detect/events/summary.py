@@ -14,7 +14,7 @@ MAX_NAMED = 4
 STORM = "It looks like a storm: turbidity is up while conductivity is down."
 ACROSS_BREAK = "It came across a break in the readings, such as a gap or maintenance, so check the probe too."
 SPIKE = "It was one reading, so it may have been a sensor spike."
-WATCHING = "It has eased for now. The event stays open in case it returns with the next tide or night."
+WATCHING = "It has eased for now. The event stays open in case it returns."
 SONDE_OUT = (
     "The other probes moved with it, so the whole sonde looks dry or broken, and all its channels are unchecked."
 )

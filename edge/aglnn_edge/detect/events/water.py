@@ -100,15 +100,12 @@ class WaterEvents:
             if not any(self._checks[name].harms(self._checks[name].state.value) for name in incident.excursions):
                 self._end(incident, step, "Closed because maintenance began.")
 
-    def began_since(self, onset_s: float) -> list[Incident]:
-        return [incident for incident in self.state.open if incident.onset_s >= onset_s]
-
     def give_up(self, channels: Collection[str], onset_s: float) -> list[Event]:
         """Hand over the events that a fault of these channels explains. It explains no level that has lasted."""
         explained = [
             incident
-            for incident in self.began_since(onset_s)
-            if not incident.outside and all(name in channels for name in incident.excursions)
+            for incident in self.state.open
+            if incident.onset_s >= onset_s and not incident.outside and set(incident.excursions) <= set(channels)
         ]
         self.state.open = [incident for incident in self.state.open if incident not in explained]
         return [incident.event for incident in explained if incident.event is not None]
@@ -138,8 +135,9 @@ class WaterEvents:
         if part is None:
             return
         if incident is None:
-            beside = not outside and any(map(self.excursion, signal.flagged))
-            if beside and abs(part.extreme - (part.expected or 0)) < BESIDE_SWINGS * check.usual.swing:
+            # The score may be high for an open event's channel, even after that is masked and no other is likely.
+            beside = any(map(self.excursion, signal.flagged)) or (self.state.open and signal.flagged.get(name, 0) < 0)
+            if beside and not outside and abs(part.extreme - (part.expected or 0)) < BESIDE_SWINGS * check.usual.swing:
                 return
             incident = Incident(start_s, onset_s)
             self.state.open.append(incident)
@@ -204,7 +202,7 @@ class WaterEvents:
         lead = max(incident.excursions.values(), key=_rank)
         for name, part in incident.excursions.items():
             value = self._checks[name].state.value
-            usual = part.usual_low <= value <= part.usual_high
+            usual = part.is_usual(value)
             if name in unchecked:
                 lost.append(name)
             elif self.excursion(name):
