@@ -4,7 +4,7 @@ import msgspec
 
 JUMP_STEPS = 5  # a move of this many usual steps may be a spike
 LONGEST = 2  # readings; a jump that lasts longer is a change
-HABIT = 0.025  # the share of readings that must be spikes before any is expected
+HABIT_STARTS, HABIT_ENDS = 0.033, 0.01  # the share of readings that are spikes
 MEMORY = 200  # readings
 ALIKE = 3  # a jump this many times larger or smaller than the probe's own spikes is not one of them
 
@@ -16,10 +16,12 @@ class Spikes(msgspec.Struct):
     away: int = 0  # readings since `calm`
     share: float = 0.0
     usual_size: float = 0.0
+    habitual: bool = False
 
     def expected(self, value: float, resolution: float) -> float:
         """Take a new reading. Returns how much of it is one of the probe's habitual spikes, which is mostly 0."""
-        moved, habitual = value - self.calm, self.share > HABIT
+        moved = value - self.calm
+        self.habitual = habitual = self.share > (HABIT_ENDS if self.habitual else HABIT_STARTS)
         size, step = abs(moved), self.usual_step + resolution
         self.usual_step += step * (0.06 if size > self.usual_step else -0.02) if size else -0.02 * self.usual_step
         self.share *= 1 - 1 / MEMORY
