@@ -17,7 +17,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 @click.argument("cases", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--out", default="build/experiments", show_default=True, type=click.Path(file_okay=False, path_type=Path))
 @click.option("--only", multiple=True, type=click.Choice(list(TABLES)), help="Run this table alone.")
-@click.option("--basin", "basins", multiple=True, metavar="WORD,...", help="Cases with these words share a basin.")
+@click.option("--basin", "basins", multiple=True, metavar="WORD,...", help="Leave these cases out together.")
 @click.option("--jobs", default=2, show_default=True, type=click.IntRange(min=1))
 @click.option("--docs", is_flag=True, help="Also rewrite the tables and the plot in docs/.")
 def main(cases: Path | None, out: Path, only: tuple[str, ...], basins: tuple[str, ...], jobs: int, docs: bool) -> None:

@@ -21,7 +21,7 @@ from aglnn_training.data.series import LabelledSeries
 from aglnn_training.data.synthesis import Injection
 from aglnn_training.train import as_steps
 
-SEEDS = (42, 73, 101)
+SEEDS = (42, 73)
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Setup:
     """With no folder, a tiny one on simulated stations that only shows that everything runs."""
 
     folder: Path | None
-    basins: tuple[tuple[str, ...], ...]  # words in the names of cases that share one
+    basins: tuple[tuple[str, ...], ...]  # words in the names of cases that are left out together
     epochs: int
     history_rows: int
     seeds: tuple[int, ...]

@@ -23,12 +23,15 @@ from aglnn_training.evaluate import read_out
 from aglnn_training.fit import fit, prepare_torch
 from aglnn_training.model.architecture import Architecture
 from aglnn_training.model.network import AGLNN
-from aglnn_training.recipes import FIELD, PAPER, Recipe
+from aglnn_training.recipes import FIELD, PAPER, PRETRAINING, Recipe
 
 DRAWS = 8  # of synthetic events, which the epochs then go through in turn
 SEASONS = ("winter", "spring", "summer", "autumn")
-FULL = msgspec.structs.replace(FIELD, batch=24)
-SMALL = msgspec.structs.replace(FULL, hidden=FULL.hidden // 2, embedding=FULL.embedding // 2, light_share=0.0)
+# As in the starter's first stage. What its second one teaches would add the same to every network.
+FULL = msgspec.structs.replace(FIELD, batch=24, departure_gain=0.0, injection=PRETRAINING.injection)
+SMALL = msgspec.structs.replace(
+    FULL, hidden=FULL.hidden // 2, embedding=FULL.embedding // 2, rank=FULL.rank // 2, light_share=0.0
+)
 # The paper's own sequences score one row each, which costs 96 times as much.
 SMALL_PAPER = msgspec.structs.replace(
     PAPER, hidden=SMALL.hidden, embedding=SMALL.embedding, context=FIELD.context, scored=FIELD.scored, batch=8
@@ -67,6 +70,7 @@ class Learner:
             yield from self._trained_and_tested(setup, seed, [case], [case])
 
     def basin_left_out(self, setup: Setup, seed: int) -> Iterator[Scored]:
+        """Each basin is scored by a model of the others."""
         for basin in dict.fromkeys(map(setup.basin_of, setup.cases)):
             inside = [case for case in setup.cases if setup.basin_of(case) == basin]
             outside = [case for case in setup.cases if setup.basin_of(case) != basin]
@@ -115,7 +119,7 @@ class Learner:
         return replace(self, recipe=msgspec.structs.replace(self.recipe, **changes))
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=3)  # about 1 GB each
 def _dataset(setup: Setup, names: tuple[str, ...], recipe: Recipe, labeller: Labeller, seed: int) -> FixedDraws:
     histories = [case.history for case in setup.cases if case.name in names]
     return FixedDraws(histories, recipe, labeller=labeller).draw(seed, setup.epochs)

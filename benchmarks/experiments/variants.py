@@ -29,7 +29,7 @@ def _outliers(estimator: Callable[[int], object]) -> Variant:
 
 
 def _baseline(core: networks.Core) -> Variant:
-    return Variant(Learner(partial(Baseline, core=core)).together, repeated=True)
+    return Variant(Learner(partial(Baseline, core=core)).basin_left_out, repeated=True)
 
 
 def _damaged(how: Callable[..., object], **options: int) -> Variant:
@@ -41,7 +41,8 @@ def _relabelled(labeller: Callable[..., object], **options: float) -> Variant:
 
 
 _UNGATED, _FIXED = Learner(partial(Gated, input_gate=False)), Learner(partial(Gated, fixed=True))
-AGLNN = {"AG-LNN": Variant(Learner().together, repeated=True)}
+AGLNN = {"AG-LNN": Variant(Learner().basin_left_out, repeated=True)}
+POOLED = {"AG-LNN, all basins": Variant(Learner().together, repeated=True)}
 
 TABLES: dict[str, dict[str, Variant]] = {
     "baselines": {
@@ -61,28 +62,24 @@ TABLES: dict[str, dict[str, Variant]] = {
     },
     "gates": {
         **AGLNN,
-        "Input gate only": Variant(Learner(Gated).shaped(beta=0.0).together, repeated=True),
-        "Time-constant gate only": Variant(_UNGATED.together, repeated=True),
-        "No gate": Variant(_UNGATED.shaped(beta=0.0).together, repeated=True),
+        "Input gate only": Variant(Learner(Gated).shaped(beta=0.0).basin_left_out, repeated=True),
+        "Time-constant gate only": Variant(_UNGATED.basin_left_out, repeated=True),
+        "No gate": Variant(_UNGATED.shaped(beta=0.0).basin_left_out, repeated=True),
     },
     "dynamics": {
-        **AGLNN,
+        **POOLED,
         "Euler": Variant(Learner().tuned(solver="euler").together),
         **{f"λ_base {value}": Variant(_FIXED.shaped(lambda_base=value).together) for value in (0.5, 0.7, 1.3, 2.0)},
         **{f"β {value}": Variant(_FIXED.shaped(beta=value).together) for value in (0.2, 0.4, 0.8)},
     },
     "stages": {"Export": Variant(Learner(recipe=FULL).stage_by_stage)},
-    "generalisation": {
-        **AGLNN,
-        "Later seasons": Variant(Learner().by_season),
-        "Own basin left out": Variant(Learner().basin_left_out),
-    },
+    "generalisation": {**AGLNN, **POOLED, "Later seasons": Variant(Learner().by_season)},
     "recipes": {
         "Field recipe": Variant(Learner().tuned(batch=SMALL_PAPER.batch).apart),
         "Paper recipe": Variant(Learner(recipe=SMALL_PAPER).apart),
     },
     "labels": {
-        **AGLNN,
+        **POOLED,
         **{f"Expert share {value:.0%}": _relabelled(with_expert_share, share=value) for value in (0.2, 0.6)},
         **{f"Weak accuracy {value}": _relabelled(with_weak_accuracy, accuracy=value) for value in (0.8, 0.95)},
         **{f"Weak weight {value}": Variant(Learner().tuned(weak_weight=value).together) for value in (0.5, 1.0)},
