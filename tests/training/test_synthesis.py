@@ -81,7 +81,8 @@ def test_a_larger_and_a_longer_event_must_rank_higher():
 
 
 def test_the_recovery_from_an_excursion_is_taught_as_ordinary_water():
-    injector = Injector(quiet(), Injection(excursion_rows=(200, 200), excursion_step_share=1), np.random.default_rng(0))
+    steady = Injection(excursion_rows=(200, 200), excursion_step_share=1, excursion_cycling_share=0)
+    injector = Injector(quiet(), steady, np.random.default_rng(0))
     injector.excursion(ROW)
     after = slice(np.flatnonzero((injector.values != quiet().readings.values).any(axis=1))[-1] + 1, None)
 
