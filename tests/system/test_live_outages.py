@@ -86,7 +86,8 @@ def test_a_broken_link_is_noticed_at_both_ends_and_loses_nothing(tmp_path, fault
 
 
 def test_a_full_disk_frees_the_oldest_history_and_storing_goes_on(tmp_path):
-    readings, state = simulate_station(90, station="intake"), tmp_path / "state"
+    # Enough follow the filler to use up whatever free pages the first burst left in the store.
+    readings, state = simulate_station(150, station="intake"), tmp_path / "state"
     state.mkdir()
     program = in_its_own_mounts(f"mount -t tmpfs -o size=16m none {state}")
     with Mosquitto(tmp_path) as broker, Service(
