@@ -43,7 +43,10 @@ def median_s(action: Callable[[], str]) -> float:
 
 def answer_for_the_boards(url: str) -> None:
     def answer(client: Client, _data: object, message: MQTTMessage) -> None:
-        name, command = message.topic.split("/")[1], msgspec.json.decode(message.payload, type=DeviceCommand)
+        name, command = (
+            message.topic.split("/")[1],
+            msgspec.json.decode(message.payload, type=DeviceCommand),
+        )
         reply = Answer(command.id, stations=[f"{name} intake", f"{name} outfall"])
         client.publish(f"aglnn-device/{name}/answer", msgspec.json.encode(reply))
 
@@ -65,11 +68,22 @@ def main() -> None:
                 f"aglnn-device/{name}/pushed": Pushed({"": "m"}),
             }
             for station in (f"{name} intake", f"{name} outfall"):
-                retained[f"aglnn/{station}/status"] = StationStatus(station, "ok", "", "green", name, "m", "installed")
+                retained[f"aglnn/{station}/status"] = StationStatus(
+                    station, "ok", "", "green", name, "m", "installed"
+                )
             for topic, status in retained.items():
                 client.send(topic, msgspec.json.encode(status), retain=True)
         found = {"status --mqtt": median_s(lambda: aglnn("status", "--mqtt", broker.url).stdout)}
-        command = [*CLI, "dashboard", "--mqtt", broker.url, "--http", str(port), "--state-dir", scratch]
+        command = [
+            *CLI,
+            "dashboard",
+            "--mqtt",
+            broker.url,
+            "--http",
+            str(port),
+            "--state-dir",
+            scratch,
+        ]
         with subprocess.Popen(command, stderr=subprocess.PIPE) as dashboard:
             try:
                 assert dashboard.stderr
@@ -77,7 +91,11 @@ def main() -> None:
                 found["overview"] = median_s(lambda: fetch(f"http://127.0.0.1:{port}/").text)
             finally:
                 dashboard.terminate()
-    print(describe_hardware(), *(f"{name}: {time_s:.2f} s" for name, time_s in found.items()), sep="\n")
+    print(
+        describe_hardware(),
+        *(f"{name}: {time_s:.2f} s" for name, time_s in found.items()),
+        sep="\n",
+    )
     sys.exit(max(found.values()) > TARGET_S)
 
 

@@ -18,10 +18,19 @@ from aglnn_edge.detect.checks.sizes import SIZES
 
 DAY = pd.Timedelta(days=1)
 LONG = 3 * DAY
-LOGAN_COLUMNS = {"temp": "temperature", "cond": "conductivity", "ph": "ph", "do": "do", "turb": "turbidity"}
+LOGAN_COLUMNS = {
+    "temp": "temperature",
+    "cond": "conductivity",
+    "ph": "ph",
+    "do": "do",
+    "turb": "turbidity",
+}
 STORM_TIMES, STORM_DILUTION = 5, 0.9  # of the last 30 days' median turbidity and conductivity
 CLEAN_DAYS, RAMP_DAYS = 21, 21
-RAMP_NTU, RAMP_TIMES = 30, 5  # a ramp ends this high, or at this many times the median, whichever is more
+RAMP_NTU, RAMP_TIMES = (
+    30,
+    5,
+)  # a ramp ends this high, or at this many times the median, whichever is more
 
 
 class Spell(NamedTuple):
@@ -43,13 +52,19 @@ def read(path: Path) -> pd.DataFrame:
         (table[raw] - table[f"{raw}_cor"]).abs() > table[f"{raw}_cor"].map(SIZES[name].tolerance.at)
         for raw, name in LOGAN_COLUMNS.items()
     ]
-    return table[list(LOGAN_COLUMNS)].rename(columns=LOGAN_COLUMNS).assign(label=np.any(corrected, axis=0))
+    return (
+        table[list(LOGAN_COLUMNS)]
+        .rename(columns=LOGAN_COLUMNS)
+        .assign(label=np.any(corrected, axis=0))
+    )
 
 
 def spells(marked: pd.Series) -> list[Spell]:
     """The runs of marked times. More than a day without a mark parts two runs."""
     times = marked.index[marked].to_series()
-    return [Spell(run.iloc[0], run.iloc[-1]) for _, run in times.groupby((times.diff() > DAY).cumsum())]
+    return [
+        Spell(run.iloc[0], run.iloc[-1]) for _, run in times.groupby((times.diff() > DAY).cumsum())
+    ]
 
 
 def long_faults(table: pd.DataFrame) -> list[Spell]:
@@ -92,14 +107,19 @@ def days_to_find_ramp(table: pd.DataFrame) -> float | None:
         return None
     height = max(RAMP_NTU, RAMP_TIMES * piece["turbidity"].median())
     piece["turbidity"] += height * np.maximum((piece.index - start) / DAY, 0) / RAMP_DAYS
-    return next(((event.start - start) / DAY for event in fouling_events(piece) if event.start > start), np.nan)
+    return next(
+        ((event.start - start) / DAY for event in fouling_events(piece) if event.start > start),
+        np.nan,
+    )
 
 
 def measure(name: str, table: pd.DataFrame) -> dict[str, object]:
     events, wet = fouling_events(table), storms(table)
     faults = long_faults(table) if "label" in table else []
     for event in events:
-        print(f"{name}: told on {event.start:%Y-%m-%d}, and open for {(event.end - event.start) / DAY:.0f} days")
+        print(
+            f"{name}: told on {event.start:%Y-%m-%d}, and open for {(event.end - event.start) / DAY:.0f} days"
+        )
     ramp_days = days_to_find_ramp(table)
     return {
         "station": name,
@@ -109,22 +129,30 @@ def measure(name: str, table: pd.DataFrame) -> dict[str, object]:
         "faults": len(faults),
         "found": sum(any(map(fault.meets, events)) for fault in faults),
         "storms": len(wet),
-        "mistaken": sum(any(storm.start <= event.start <= storm.end for event in events) for storm in wet),
+        "mistaken": sum(
+            any(storm.start <= event.start <= storm.end for event in events) for storm in wet
+        ),
         "ramps": int(ramp_days is not None),
         "ramp_days": np.nan if ramp_days is None else ramp_days,
     }
 
 
 @click.command()
-@click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument(
+    "files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path)
+)
 def main(files: tuple[Path, ...]) -> None:
     tables = ((path.name.split(".")[0], read(path)) for path in files)
-    figures = pd.DataFrame(measure(name, table) for name, table in tables if "turbidity" in table).set_index("station")
+    figures = pd.DataFrame(
+        measure(name, table) for name, table in tables if "turbidity" in table
+    ).set_index("station")
     ramp_days = figures["ramp_days"]
     figures.loc["all"] = figures.sum()
     figures.loc["all", "ramp_days"] = ramp_days.median()
     print(figures.to_string(float_format="{:.3g}".format))
-    print(f"{ramp_days.count()} of the ramps were found. The last row has the median of their days.")
+    print(
+        f"{ramp_days.count()} of the ramps were found. The last row has the median of their days."
+    )
 
 
 if __name__ == "__main__":

@@ -44,7 +44,12 @@ TARGET_MS = 300
 STATIONS, WEEKS, EVENTS, REQUESTS = 200, 53, 100_000, 20
 KINDS = ("water", "sensor", "limit")
 CHART = "api/v1/steps?station=s0&max=3000"
-COMMANDS = ["history daily", "history export --flags", "report --from 2025-12-01 --to 2025-12-31", "report"]
+COMMANDS = [
+    "history daily",
+    "history export --flags",
+    "report --from 2025-12-01 --to 2025-12-31",
+    "report",
+]
 
 
 class Earlier:
@@ -69,13 +74,29 @@ def fill(store: Store, week: Results, forecast: dict[str, list[Outlook]]) -> Non
             store.add_steps(key_of(name), 0, cast(Results, Earlier(week, past * WEEK_S)))
         for past in reversed(range(each)):
             by_s = past * WEEKS * WEEK_S / each + number
-            start, end = (format_time(seconds_of(text) - by_s) for text in (last.start, last.timestamp))
-            ending = {"phase": "update", "end": None} if in_alarm and past == 0 else {"phase": "end", "end": end}
-            sort = {"kind": KINDS[past % 3], "level": "orange" if past % 7 else "red", "minor": past % 7 > 3}
-            event = msgspec.structs.replace(last, id=f"{name}-{past}", station=name, start=start, **ending, **sort)
+            start, end = (
+                format_time(seconds_of(text) - by_s) for text in (last.start, last.timestamp)
+            )
+            ending = (
+                {"phase": "update", "end": None}
+                if in_alarm and past == 0
+                else {"phase": "end", "end": end}
+            )
+            sort = {
+                "kind": KINDS[past % 3],
+                "level": "orange" if past % 7 else "red",
+                "minor": past % 7 > 3,
+            }
+            event = msgspec.structs.replace(
+                last, id=f"{name}-{past}", station=name, start=start, **ending, **sort
+            )
             store.add_event(event, msgspec.json.encode(event))
-            store.audit(seconds_of(start), name, f"acknowledged event {event.id}", "acknowledge", event.id)
-        status = StationStatus(name, "ok", "scoring", "red" if in_alarm else "green", "bench", week.model, "starter")
+            store.audit(
+                seconds_of(start), name, f"acknowledged event {event.id}", "acknowledge", event.id
+            )
+        status = StationStatus(
+            name, "ok", "scoring", "red" if in_alarm else "green", "bench", week.model, "starter"
+        )
         status.last_reading = format_time(week.times_s[-1])
         status.levels = levels_of(StationConfig(), "river", week.channels)
         status.forecast = forecast
@@ -90,26 +111,42 @@ def year_of(week: Readings) -> Readings:
     times_s = np.concatenate([week.times_s - past * WEEK_S for past in reversed(range(WEEKS))])
     visits = (times_s - week.times_s[0]) % WEEK_S < HOUR_S
     values = np.tile(week.values, (WEEKS, 1))
-    return replace(week, station="s0", times_s=times_s, values=values, maintenance=visits, labels=None)
+    return replace(
+        week, station="s0", times_s=times_s, values=values, maintenance=visits, labels=None
+    )
 
 
 def command_cpu_s(words: str, folder: Path) -> float:
     options = ["--station", "s0", "--state-dir", str(folder), "--out", str(folder / "out")]
     before = os.times()
-    subprocess.run([sys.executable, "-m", "aglnn_edge", *words.split(), *options], check=True, capture_output=True)
+    subprocess.run(
+        [sys.executable, "-m", "aglnn_edge", *words.split(), *options],
+        check=True,
+        capture_output=True,
+    )
     after = os.times()
-    return after.children_user + after.children_system - before.children_user - before.children_system
+    return (
+        after.children_user + after.children_system - before.children_user - before.children_system
+    )
 
 
 def server_cpu_ms() -> float:
     (server,) = Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()
-    return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{server}/task").glob("*/schedstat")) / 1e6
+    return (
+        sum(
+            int(path.read_text().split()[0])
+            for path in Path(f"/proc/{server}/task").glob("*/schedstat")
+        )
+        / 1e6
+    )
 
 
 def time_ms(url: str) -> tuple[float, float, int]:
     """The time to answer, the server's CPU time, and the answer's size."""
     cpu_ms, start = server_cpu_ms(), time.perf_counter()
-    with build_opener(ProxyHandler({})).open(Request(url, headers={"Accept-Encoding": "gzip"})) as response:
+    with build_opener(ProxyHandler({})).open(
+        Request(url, headers={"Accept-Encoding": "gzip"})
+    ) as response:
         size = len(response.read())
     return 1000 * (time.perf_counter() - start), server_cpu_ms() - cpu_ms, size
 
@@ -140,14 +177,20 @@ def main(minutes: int) -> None:
         import_readings(Path(name), [year_of(readings)])
         with serve_dashboard("0", Path(name), SiteConfig()) as url:
             time_ms(f"{url}healthz")  # waits for the server to start
-            found = {page: [time_ms(url + path) for _ in range(REQUESTS)] for page, path in pages.items()}
+            found = {
+                page: [time_ms(url + path) for _ in range(REQUESTS)] for page, path in pages.items()
+            }
         costs = {words: command_cpu_s(words, Path(name)) for words in COMMANDS}
     medians = {page: statistics.median(ms for ms, *_ in answers) for page, answers in found.items()}
-    print(f"{describe_hardware().cpu}; {STATIONS} stations, {EVENTS:,} events, {WEEKS * len(week):,} steps for one")
+    print(
+        f"{describe_hardware().cpu}; {STATIONS} stations, {EVENTS:,} events, {WEEKS * len(week):,} steps for one"
+    )
     print(f"{'':<16}{'median ms':>10}{'slowest ms':>12}{'CPU ms':>8}{'kB':>7}")
     for page, answers in found.items():
         cpu_ms, size = statistics.median(cpu_ms for _, cpu_ms, _ in answers), answers[0][2]
-        print(f"{page:<16}{medians[page]:>10.0f}{max(answers)[0]:>12.0f}{cpu_ms:>8.0f}{size / 1000:>7.0f}")
+        print(
+            f"{page:<16}{medians[page]:>10.0f}{max(answers)[0]:>12.0f}{cpu_ms:>8.0f}{size / 1000:>7.0f}"
+        )
     for words, cpu_s in costs.items():
         print(f"{words:<42}{cpu_s:>6.1f} s of CPU")
     sys.exit(max(medians.values()) > TARGET_MS)

@@ -56,7 +56,10 @@ def told_of(passage: Passage, station: str, revisions: Sequence[Event]) -> list[
         for event in revisions
         if (event.station, event.kind) == (station, "water") and not event.end
         if passage.first_s - HOUR_S <= seconds_of(event.timestamp) <= passage.last_s
-        if any(c.expected is not None and (c.channel, c.value > c.expected) in passage.moves for c in event.causes)
+        if any(
+            c.expected is not None and (c.channel, c.value > c.expected) in passage.moves
+            for c in event.causes
+        )
     ]
 
 
@@ -66,22 +69,36 @@ def span_in(warning: Event, station: str) -> tuple[float, float]:
     return pd.Timestamp(found[1]).timestamp(), pd.Timestamp(found[2]).timestamp()
 
 
-def judge(reach: Reach, plumes: Sequence[dict[int, Passage]], revisions: Sequence[Event]) -> Counter[str]:
+def judge(
+    reach: Reach, plumes: Sequence[dict[int, Passage]], revisions: Sequence[Event]
+) -> Counter[str]:
     """Counts over passages, each from one station to the next."""
-    names, latest, counts = [each.station for each in reach.stations], {e.id: e for e in revisions}, Counter()
+    names, latest, counts = (
+        [each.station for each in reach.stations],
+        {e.id: e for e in revisions},
+        Counter(),
+    )
     for plume in plumes:
-        told = {number: told_of(passage, names[number], revisions) for number, passage in plume.items()}
+        told = {
+            number: told_of(passage, names[number], revisions) for number, passage in plume.items()
+        }
         ids = {event.id for events in told.values() for event in events}
         for number in plume.keys() - {0}:
             below = [latest[event.id] for event in told[number]]
             if number - 1 not in plume:
-                counts.update(local=bool(below), local_linked=any(event.upstream for event in below))
-                counts["local_between"] += any(VERDICTS["between"] in event.summary for event in below)
+                counts.update(
+                    local=bool(below), local_linked=any(event.upstream for event in below)
+                )
+                counts["local_between"] += any(
+                    VERDICTS["between"] in event.summary for event in below
+                )
                 continue
             counts["passages"] += 1
             if warning := next((event for event in told[number - 1] if not event.minor), None):
                 earliest_s, latest_s = span_in(warning, names[number])
-                counts.update(warned=1, seen=bool(below), linked=any(event.upstream in ids for event in below))
+                counts.update(
+                    warned=1, seen=bool(below), linked=any(event.upstream in ids for event in below)
+                )
                 counts["in_span"] += earliest_s <= plume[number].first_s <= latest_s
     return counts
 
@@ -93,17 +110,28 @@ def judge_real(reach: Reach) -> Counter[str]:
     """
     counts: Counter[str] = Counter()
     for event in _paging_below(reach):
-        counts.update(["real", *(name for name, words in VERDICTS.items() if words in event.summary)])
+        counts.update(
+            ["real", *(name for name, words in VERDICTS.items() if words in event.summary)]
+        )
     shift_s = 7 * 96 * STEP_S
-    moved = [replace(each, times_s=each.times_s + number * shift_s) for number, each in enumerate(reach.stations)]
+    moved = [
+        replace(each, times_s=each.times_s + number * shift_s)
+        for number, each in enumerate(reach.stations)
+    ]
     unrelated = _paging_below(replace(reach, stations=moved))
-    counts.update(unrelated=len(unrelated), unrelated_linked=sum(bool(event.upstream) for event in unrelated))
+    counts.update(
+        unrelated=len(unrelated), unrelated_linked=sum(bool(event.upstream) for event in unrelated)
+    )
     return counts
 
 
 def _paging_below(reach: Reach) -> list[Event]:
     latest = {event.id: event for event in revisions_of(reach)}.values()
-    return [e for e in latest if e.kind == "water" and not e.minor and e.station != reach.stations[0].station]
+    return [
+        e
+        for e in latest
+        if e.kind == "water" and not e.minor and e.station != reach.stations[0].station
+    ]
 
 
 MEASURES = {
@@ -120,7 +148,9 @@ MEASURES = {
 
 
 @click.command()
-@click.argument("series", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument(
+    "series", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path)
+)
 @click.option("--seed", "seeds", multiple=True, type=int, default=(1, 2), show_default=True)
 def main(series: Path | None, seeds: tuple[int, ...]) -> None:
     """SERIES holds the files that experiments/rivers.py names. With no SERIES, a tiny run on a simulated river."""
@@ -128,7 +158,9 @@ def main(series: Path | None, seeds: tuple[int, ...]) -> None:
     for reach in read_rivers(series):
         found[reach.name] = judge_real(reach)
         for seed in seeds:
-            polluted, plumes = add_plumes(reach, np.random.default_rng(seed), SPACING_ROWS, STRENGTHS, LOCAL_SHARE)
+            polluted, plumes = add_plumes(
+                reach, np.random.default_rng(seed), SPACING_ROWS, STRENGTHS, LOCAL_SHARE
+            )
             found[reach.name].update(judge(reach, plumes, revisions_of(polluted)))
     total = sum(found.values(), Counter())
     click.echo(f"| | {' | '.join(found)} | All |\n| --- |" + " ---: |" * (len(found) + 1))

@@ -45,14 +45,21 @@ def cost(words: tuple[str, ...], folder: str) -> str:
         log.seek(0)
         if status:
             click.echo(log.readlines()[-1], err=True, nl=False)
-    return "refused" if status else f"{used.ru_utime + used.ru_stime:.1f} s, {used.ru_maxrss // 1024} MB"
+    return (
+        "refused"
+        if status
+        else f"{used.ru_utime + used.ru_stime:.1f} s, {used.ru_maxrss // 1024} MB"
+    )
 
 
 @click.command(help=__doc__)
 def main() -> None:
     rows = []
     for name, (count, days, channels) in INPUTS.items():
-        stations = [simulate_station(days, seed=50 + n, station=f"s{n}", channels=channels) for n in range(count)]
+        stations = [
+            simulate_station(days, seed=50 + n, station=f"s{n}", channels=channels)
+            for n in range(count)
+        ]
         with tempfile.TemporaryDirectory() as folder:
             write_readings(Path(folder, "in.csv"), [add_events(readings) for readings in stations])
             rows.append([name, *(cost(words, folder) for words in INTERFACES.values())])

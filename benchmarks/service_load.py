@@ -35,14 +35,17 @@ def show(name, figure):
 
 
 def await_scored(service, count):
-    service.wait_for(lambda queries: queries.device().counters.get("scored", 0) >= count, timeout_s=900)
+    service.wait_for(
+        lambda queries: queries.device().counters.get("scored", 0) >= count, timeout_s=900
+    )
     service.wait_for(lambda queries: not queries.device().outbox)
 
 
 def send_past(service, broker, stations):
     for readings in stations:
         broker.publish(
-            station_topic(readings.station, "readings"), msgspec.json.encode(list(messages(readings[:PAST_ROWS])))
+            station_topic(readings.station, "readings"),
+            msgspec.json.encode(list(messages(readings[:PAST_ROWS]))),
         )
     broker.flush()
     await_scored(service, PAST_ROWS * len(stations))
@@ -73,13 +76,18 @@ def measure_disk(folder):
             file.write(bytes(4096))
             os.fdatasync(file.fileno())
             times_ms.append((time.perf_counter() - started_s) * 1000)
-    show("one synced write, p50 and p99", "{:.2f} and {:.2f} ms".format(*np.percentile(times_ms, [50, 99])))
+    show(
+        "one synced write, p50 and p99",
+        "{:.2f} and {:.2f} ms".format(*np.percentile(times_ms, [50, 99])),
+    )
 
 
 def measure_throughput(service, broker, stations, rate):
     """One reading a message, the stations in turn, offered at a steady rate."""
     topics = [station_topic(readings.station, "readings") for readings in stations]
-    rounds = zip(*(map(msgspec.json.encode, messages(readings[PAST_ROWS:])) for readings in stations))
+    rounds = zip(
+        *(map(msgspec.json.encode, messages(readings[PAST_ROWS:])) for readings in stations)
+    )
     queue = [pair for payloads in rounds for pair in zip(topics, payloads)]
     started_s, cpu_before_s = time.monotonic(), cpu_s(service.process)
     for number, (topic, payload) in enumerate(queue):
@@ -97,7 +105,10 @@ def measure_start_and_rest(service, idle_s):
     service.stop()
     started_s = time.monotonic()
     service.start()
-    show("ready after a restart", f"{time.monotonic() - started_s:.2f} s ({cpu_s(service.process):.2f} s of CPU)")
+    show(
+        "ready after a restart",
+        f"{time.monotonic() - started_s:.2f} s ({cpu_s(service.process):.2f} s of CPU)",
+    )
     while True:  # until every detector is restored
         before_s = cpu_s(service.process)
         time.sleep(1)
@@ -113,11 +124,21 @@ def measure_start_and_rest(service, idle_s):
 @click.command(help=__doc__)
 @click.option("--stations", "count", default=200, show_default=True)
 @click.option("--rate", default=2000.0, show_default=True, help="Readings a second to offer.")
-@click.option("--seconds", default=20.0, show_default=True, help="About how long each measurement lasts.")
-@click.option("--scratch", "parent", default="/var/tmp", show_default=True, help="A folder on the disk to measure.")
+@click.option(
+    "--seconds", default=20.0, show_default=True, help="About how long each measurement lasts."
+)
+@click.option(
+    "--scratch",
+    "parent",
+    default="/var/tmp",
+    show_default=True,
+    help="A folder on the disk to measure.",
+)
 def main(count, rate, seconds, parent):
     days = PAST_DAYS + rate * seconds / count / 96
-    stations = [simulate_station(days, seed=seed, station=f"station-{seed}") for seed in range(count)]
+    stations = [
+        simulate_station(days, seed=seed, station=f"station-{seed}") for seed in range(count)
+    ]
     show("load average at the start", f"{os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
     with tempfile.TemporaryDirectory(dir=parent) as scratch:
         folder = Path(scratch)
@@ -126,7 +147,9 @@ def main(count, rate, seconds, parent):
         with Mosquitto(folder, "max_inflight_messages 500") as mosquitto:
             endpoint = Endpoint.resolve(mosquitto.url)
             with Service(folder / "one", mosquitto.url) as service, Connection(endpoint) as broker:
-                p50, p99 = np.percentile(time_round_trips(broker, round(100 * seconds)), [50, 99]) / 1000
+                p50, p99 = (
+                    np.percentile(time_round_trips(broker, round(100 * seconds)), [50, 99]) / 1000
+                )
                 show("publish to score when idle, p50 and p99", f"{p50:.2f} and {p99:.2f} ms")
                 show("memory with one station", f"{memory_mb(service.process):.0f} MB")
             with Service(folder / "many", mosquitto.url) as service:
@@ -134,17 +157,25 @@ def main(count, rate, seconds, parent):
                     before_s = cpu_s(service.process)
                     send_past(service, broker, stations)
                     pace = count * PAST_ROWS / (cpu_s(service.process) - before_s)
-                    show(f"readings per second of CPU time, in lists of {PAST_ROWS}", f"{pace:,.0f}")
+                    show(
+                        f"readings per second of CPU time, in lists of {PAST_ROWS}", f"{pace:,.0f}"
+                    )
                 with Connection(endpoint) as broker:
                     measure_throughput(service, broker, stations, rate)
-                show(f"memory with {count} stations on one model", f"{memory_mb(service.process):.0f} MB")
+                show(
+                    f"memory with {count} stations on one model",
+                    f"{memory_mb(service.process):.0f} MB",
+                )
                 measure_start_and_rest(service, seconds)
             for number, readings in enumerate(stations):
                 other_model(folder / "models" / bundle_name(readings.station), red=100.0 + number)
             with Service(folder / "fleet", mosquitto.url, "--model", folder / "models") as service:
                 with Connection(endpoint) as broker:
                     send_past(service, broker, stations)
-                show(f"memory with {count} stations on {count} models", f"{memory_mb(service.process):.0f} MB")
+                show(
+                    f"memory with {count} stations on {count} models",
+                    f"{memory_mb(service.process):.0f} MB",
+                )
 
 
 if __name__ == "__main__":

@@ -83,9 +83,14 @@ def missed_reds(queries, readings):
     """The file's red water events that no stored one overlaps."""
     told = [each for each in queries.events(readings.station) if each.peak == "red"]
     reds = {
-        event["id"]: seconds_of(event["timestamp"]) for event in file_results(readings)[1] if event["level"] == "red"
+        event["id"]: seconds_of(event["timestamp"])
+        for event in file_results(readings)[1]
+        if event["level"] == "red"
     }
-    return sum(not any(each.start_s <= at_s <= (each.end_s or at_s) for each in told) for at_s in reds.values())
+    return sum(
+        not any(each.start_s <= at_s <= (each.end_s or at_s) for each in told)
+        for at_s in reds.values()
+    )
 
 
 @click.command(help=__doc__)
@@ -96,7 +101,10 @@ def missed_reds(queries, readings):
 @click.option("--seed", default=0, show_default=True)
 def main(count, total, kills, late, seed):
     rows, chance = total // count, random.Random(seed)
-    stations = [spill(f"station-{n}", rows / 96, chance.randrange(rows // 2, rows - 20), seed=n) for n in range(count)]
+    stations = [
+        spill(f"station-{n}", rows / 96, chance.randrange(rows // 2, rows - 20), seed=n)
+        for n in range(count)
+    ]
     topics = [station_topic(readings.station, "readings") for readings in stations]
     total, consumer, memory, started_s = rows * count, Consumer(), [], time.monotonic()
     feeds, due, cpu = [arrivals(readings, late, chance) for readings in stations], 0, []
@@ -112,7 +120,9 @@ def main(count, total, kills, late, seed):
                     due += in_order
                     consumer.listen(broker, due - MAX_LEAD)
                     if sent in kill_at:
-                        time.sleep(chance.uniform(0, 0.5))  # or it would always have just finished a batch
+                        time.sleep(
+                            chance.uniform(0, 0.5)
+                        )  # or it would always have just finished a batch
                         service.kill()
                         service.start()
                     if (sent + 1) % (total // 20) == 0:
@@ -120,19 +130,32 @@ def main(count, total, kills, late, seed):
                         cpu.append(cpu_s(service.process))
                         print(f"{sent + 1:>9,} sent, {memory[-1]:.0f} MB", file=sys.stderr)
                 consumer.listen(broker, due)
-            service.wait_for(lambda queries: queries.rows("SELECT count(*) FROM steps")[0][0] >= total, PATIENCE_S)
+            service.wait_for(
+                lambda queries: queries.rows("SELECT count(*) FROM steps")[0][0] >= total,
+                PATIENCE_S,
+            )
             rate = total / 2 / (cpu_s(service.process) - cpu[9])
             service.stop()
         with Queries(service.state) as queries:
             stored = sum(queries.reading_count(readings.station) for readings in stations)
-            missed = sum(missed_reds(queries, readings) for readings in stations[:COMPARED_STATIONS])
+            missed = sum(
+                missed_reds(queries, readings) for readings in stations[:COMPARED_STATIONS]
+            )
     error = max(map(consumer.largest_error, stations[:COMPARED_STATIONS]))
     growth = max(memory[-3:]) / max(memory[-8:-3]) - 1
-    print(f"{count} stations, {total:,} readings, {kills} kills, in {(time.monotonic() - started_s) / 60:.0f} min")
-    print(f"readings lost {total - stored}; scores lost {due - consumer.distinct}; late readings {total - due:,}")
-    print(f"red events missed {missed}; {rate:,.0f} readings for each second of CPU in the unbroken half")
+    print(
+        f"{count} stations, {total:,} readings, {kills} kills, in {(time.monotonic() - started_s) / 60:.0f} min"
+    )
+    print(
+        f"readings lost {total - stored}; scores lost {due - consumer.distinct}; late readings {total - due:,}"
+    )
+    print(
+        f"red events missed {missed}; {rate:,.0f} readings for each second of CPU in the unbroken half"
+    )
     print(f"scores sent again {consumer.repeated:,}, of which {consumer.changed} differed")
-    print(f"largest difference from scoring the file, over {min(count, COMPARED_STATIONS)} stations: {error:.1e}")
+    print(
+        f"largest difference from scoring the file, over {min(count, COMPARED_STATIONS)} stations: {error:.1e}"
+    )
     print(f"memory through the unbroken half, MB: {' '.join(f'{mb:.0f}' for mb in memory[-10:])}")
     sys.exit(
         int(

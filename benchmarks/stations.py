@@ -39,7 +39,9 @@ def lasting_harm(results, levels):
         values = pd.Series(results.values[rows, column])
         past = values < level.bound if level.direction == "fall" else values > level.bound
         runs = pd.Series(results.times_s[rows]).groupby((past != past.shift()).cumsum())
-        lasted = (runs.cumcount() >= LASTING_READINGS - 1) & (runs.obj - runs.transform("first") >= LASTING_S)
+        lasted = (runs.cumcount() >= LASTING_READINGS - 1) & (
+            runs.obj - runs.transform("first") >= LASTING_S
+        )
         lasting[rows[past & lasted]] = True
     return lasting
 
@@ -59,7 +61,13 @@ def counts(path):
 
 def row(name, found):
     pages = (f"{found[each] / found['weeks']:.2f}" for each in TOPICS)
-    cells = (name, found["stations"], f"{found['weeks']:,.0f}", *pages, f"{found['red'] / found['steps']:.0%}")
+    cells = (
+        name,
+        found["stations"],
+        f"{found['weeks']:,.0f}",
+        *pages,
+        f"{found['red'] / found['steps']:.0%}",
+    )
     return f"| {' | '.join(map(str, cells))} |"
 
 

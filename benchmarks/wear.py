@@ -23,7 +23,13 @@ YEAR_S = 365 * DAY_S
 
 
 def written(service):
-    return int(re.search(r"^write_bytes: (\d+)", Path(f"/proc/{service.process.pid}/io").read_text(), re.MULTILINE)[1])
+    return int(
+        re.search(
+            r"^write_bytes: (\d+)",
+            Path(f"/proc/{service.process.pid}/io").read_text(),
+            re.MULTILINE,
+        )[1]
+    )
 
 
 def main():
@@ -43,9 +49,13 @@ def main():
             before = written(service)
             time.sleep(IDLE_S)
             idle_gb = (written(service) - before) / IDLE_S * YEAR_S / 1e9
-    print(f"a reading writes {reading_bytes / 1000:.0f} kB; an idle service writes {idle_gb:.1f} GB a year")
+    print(
+        f"a reading writes {reading_bytes / 1000:.0f} kB; an idle service writes {idle_gb:.1f} GB a year"
+    )
     for minutes in (15, 1):
-        print(f"a station at {minutes} min adds {reading_bytes * YEAR_S / (minutes * MINUTE_S) / 1e9:.1f} GB a year")
+        print(
+            f"a station at {minutes} min adds {reading_bytes * YEAR_S / (minutes * MINUTE_S) / 1e9:.1f} GB a year"
+        )
     print(f"a reading takes {reading_us:.0f} µs of CPU time")
 
 

@@ -17,19 +17,39 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 
 @click.command()
-@click.argument("cases", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--out", default="build/experiments", show_default=True, type=click.Path(file_okay=False, path_type=Path))
-@click.option("--only", multiple=True, type=click.Choice(list(TABLES)), help="Run this table alone.")
-@click.option("--basin", "basins", multiple=True, metavar="WORD,...", help="Leave these cases out together.")
+@click.argument(
+    "cases", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path)
+)
+@click.option(
+    "--out",
+    default="build/experiments",
+    show_default=True,
+    type=click.Path(file_okay=False, path_type=Path),
+)
+@click.option(
+    "--only", multiple=True, type=click.Choice(list(TABLES)), help="Run this table alone."
+)
+@click.option(
+    "--basin", "basins", multiple=True, metavar="WORD,...", help="Leave these cases out together."
+)
 @click.option("--jobs", default=2, show_default=True, type=click.IntRange(min=1))
 @click.option("--docs", is_flag=True, help="Also rewrite the tables and the plot in docs/.")
-def main(cases: Path | None, out: Path, only: tuple[str, ...], basins: tuple[str, ...], jobs: int, docs: bool) -> None:
+def main(
+    cases: Path | None,
+    out: Path,
+    only: tuple[str, ...],
+    basins: tuple[str, ...],
+    jobs: int,
+    docs: bool,
+) -> None:
     """Each folder in CASES holds history.csv.gz, live.csv.gz and truth.csv.gz. With no CASES, a tiny simulated run.
 
     What is already in OUT/results.csv is not run again.
     """
     shared = tuple(tuple(words.split(",")) for words in basins)
-    setup = Setup(cases, shared, 16, 10_000, SEEDS) if cases else Setup(None, shared, 1, 0, SEEDS[:1])
+    setup = (
+        Setup(cases, shared, 16, 10_000, SEEDS) if cases else Setup(None, shared, 1, 0, SEEDS[:1])
+    )
     if not setup.cases:
         raise click.UsageError(f"no folder in {cases} has a truth.csv.gz")
     path = out / "results.csv"

@@ -40,7 +40,12 @@ def as_example(readings: Readings, spec: FeatureSpec) -> Example:
     """Every row's features, and nothing of its label."""
     blank = np.zeros(len(readings))
     series = LabelledSeries(
-        replace(readings, labels=None), blank, blank, np.zeros_like(readings.values), blank > 0, blank
+        replace(readings, labels=None),
+        blank,
+        blank,
+        np.zeros_like(readings.values),
+        blank > 0,
+        blank,
     )
     return featurise(series, spec, Injection())._replace(first=0)
 
@@ -66,24 +71,37 @@ class Setup:
     def fingerprint(self) -> str:
         digest = hashlib.sha256(repr((self.basins, self.epochs, self.history_rows)).encode())
         for case in self.cases:
-            digest.update(case.name.encode() + case.history.values.tobytes() + case.live.values.tobytes())
+            digest.update(
+                case.name.encode() + case.history.values.tobytes() + case.live.values.tobytes()
+            )
         return digest.hexdigest()[:8]
 
     def basin_of(self, case: Case) -> tuple[str, ...]:
-        return next((words for words in self.basins if any(word in case.name for word in words)), (case.name,))
+        return next(
+            (words for words in self.basins if any(word in case.name for word in words)),
+            (case.name,),
+        )
 
 
 def _read(folder: Path) -> Case:
-    history, live = (read_files(list(folder.glob(f"{part}.csv*"))).stations[0] for part in ("history", "live"))
+    history, live = (
+        read_files(list(folder.glob(f"{part}.csv*"))).stations[0] for part in ("history", "live")
+    )
     truth = pd.read_csv(next(folder.glob("truth.csv*")))["label"].to_numpy(float)
     live = replace(live, labels=np.concatenate([np.full(len(live) - len(truth), np.nan), truth]))
     return Case(
-        folder.name, *(as_steps(replace(part, station=folder.name), StationConfig()) for part in (history, live))
+        folder.name,
+        *(
+            as_steps(replace(part, station=folder.name), StationConfig())
+            for part in (history, live)
+        ),
     )
 
 
 def _simulated(seed: int, water: str) -> Case:
-    readings = simulate_station(18, seed=seed, station=water, water=water, channels=("ph", "do", "turbidity", "tp"))
+    readings = simulate_station(
+        18, seed=seed, station=water, water=water, channels=("ph", "do", "turbidity", "tp")
+    )
     readings = add_events(readings, seed, per_week=7)
     live = readings[np.arange(800, len(readings))]
     live.labels[:200] = np.nan

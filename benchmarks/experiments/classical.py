@@ -20,10 +20,14 @@ from aglnn_edge.times import DAY_S
 SAMPLE_ROWS = 3000
 # Half-Space Trees split on one feature at random, so they do best with a few good ones.
 TREE_FEATURES = DEVIATIONS.find("change over 1", "from median of 99")
-RUNGS = 0.5 * 1.6 ** np.arange(10)  # QARTOD gives flags, so it is ranked by how many of these thresholds a row passes
+RUNGS = 0.5 * 1.6 ** np.arange(
+    10
+)  # QARTOD gives flags, so it is ranked by how many of these thresholds a row passes
 
 
-def outliers(setup: Setup, seed: int, estimator: Callable[[int], BaseEstimator]) -> Iterator[Scored]:
+def outliers(
+    setup: Setup, seed: int, estimator: Callable[[int], BaseEstimator]
+) -> Iterator[Scored]:
     """A scikit-learn estimator on AG-LNN's deviations, fitted on rows that no one has labelled as faulty."""
     for case in setup.cases:
         past, now = _deviations(case)
@@ -37,7 +41,10 @@ def half_space_trees(setup: Setup, seed: int) -> Iterator[Scored]:
     """Score, then learn, row by row. The lead-in is all the history that it needs."""
     for case in setup.cases:
         rows = case.example.inputs[..., TREE_FEATURES].reshape(len(case.live), -1)
-        trees, score = HalfSpaceTrees(limits=dict.fromkeys(range(rows.shape[1]), (-4, 4)), seed=seed), []
+        trees, score = (
+            HalfSpaceTrees(limits=dict.fromkeys(range(rows.shape[1]), (-4, 4)), seed=seed),
+            [],
+        )
         for row in map(dict, map(enumerate, rows.tolist())):
             score.append(trees.score_one(row))
             trees.learn_one(row)
@@ -74,7 +81,11 @@ def _rungs_passed(case: Case, name: str, read: np.ndarray) -> np.ndarray:
     rungs = np.zeros(len(values))
     for limit in step * RUNGS:
         fast = raised(qartod.rate_of_change_test(values, times, limit / interval_s))
-        rungs += fast | np.roll(raised(qartod.spike_test(values, limit)), 1)  # a spike is known one reading later
+        rungs += fast | np.roll(
+            raised(qartod.spike_test(values, limit)), 1
+        )  # a spike is known one reading later
     impossible = raised(qartod.gross_range_test(values, (channel.low, channel.high)))
-    flat = raised(qartod.flat_line_test(values, times, int(DAY_S), int(DAY_S), channel.resolution / 2))
+    flat = raised(
+        qartod.flat_line_test(values, times, int(DAY_S), int(DAY_S), channel.resolution / 2)
+    )
     return np.maximum(rungs, np.maximum(len(RUNGS) * impossible, 2 * flat))

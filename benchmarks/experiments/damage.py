@@ -43,7 +43,9 @@ def hourly(readings: Readings, rng: np.random.Generator) -> Readings:
 
 def masked(readings: Readings, rng: np.random.Generator, channels: int) -> Readings:
     count = len(readings.channels)
-    return _without(readings, np.isin(np.arange(count), rng.permutation(count)[: min(channels, count - 1)]))
+    return _without(
+        readings, np.isin(np.arange(count), rng.permutation(count)[: min(channels, count - 1)])
+    )
 
 
 def gaussian(readings: Readings, rng: np.random.Generator) -> Readings:
@@ -67,7 +69,9 @@ def missing_at_random(readings: Readings, rng: np.random.Generator) -> Readings:
 def missing_blocks(readings: Readings, rng: np.random.Generator) -> Readings:
     """One of 1 to 3 hours in each day."""
     day, elapsed_s = np.divmod(readings.times_s - readings.times_s[0], DAY_S)
-    start_s, length_s = rng.uniform([0, HOUR_S], [21 * HOUR_S, 3 * HOUR_S], (int(day[-1]) + 1, 2))[day.astype(int)].T
+    start_s, length_s = rng.uniform([0, HOUR_S], [21 * HOUR_S, 3 * HOUR_S], (int(day[-1]) + 1, 2))[
+        day.astype(int)
+    ].T
     return readings[(elapsed_s < start_s) | (elapsed_s >= start_s + length_s)]
 
 
@@ -79,8 +83,12 @@ def _without(readings: Readings, lost: np.ndarray) -> Readings:
 def _plus(readings: Readings, deviations: np.ndarray) -> Readings:
     """Impossible values stay as they are, and possible ones stay possible."""
     low, high = possible_ranges(readings.channels)
-    possible = pd.DataFrame(readings.values).where((readings.values >= low) & (readings.values <= high))
-    spread = possible.clip(possible.quantile(0.01), possible.quantile(0.99), axis=1).std().to_numpy()
+    possible = pd.DataFrame(readings.values).where(
+        (readings.values >= low) & (readings.values <= high)
+    )
+    spread = (
+        possible.clip(possible.quantile(0.01), possible.quantile(0.99), axis=1).std().to_numpy()
+    )
     values = (possible.to_numpy() + deviations * spread).clip(low, high)
     return replace(readings, values=np.where(possible.isna(), readings.values, values))
 
@@ -89,7 +97,12 @@ def _prominence(readings: Readings) -> np.ndarray:
     """How far the most unusual channel is from its last day, over how far it usually is. No model has a say."""
     table = pd.DataFrame(readings.values).ffill()
     departure = (table - table.rolling(WINDOW, min_periods=1).median().shift()).abs()
-    return (departure / (departure.quantile(0.9) + departure[departure > 0].min())).max(axis=1).fillna(0).to_numpy()
+    return (
+        (departure / (departure.quantile(0.9) + departure[departure > 0].min()))
+        .max(axis=1)
+        .fillna(0)
+        .to_numpy()
+    )
 
 
 @cache

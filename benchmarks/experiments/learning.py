@@ -29,14 +29,28 @@ DRAWS = 8  # of synthetic events, which the epochs then go through in turn
 SEASONS = ("winter", "spring", "summer", "autumn")
 # As in the starter's first stage. What its second one teaches would add the same to every network.
 FULL = msgspec.structs.replace(
-    FIELD, batch=24, departure_gain=0.0, distance_gain=0.0, injection=PRETRAINING.injection, outlook=None
+    FIELD,
+    batch=24,
+    departure_gain=0.0,
+    distance_gain=0.0,
+    injection=PRETRAINING.injection,
+    outlook=None,
 )
 SMALL = msgspec.structs.replace(
-    FULL, hidden=FULL.hidden // 2, embedding=FULL.embedding // 2, rank=FULL.rank // 2, light_share=0.0
+    FULL,
+    hidden=FULL.hidden // 2,
+    embedding=FULL.embedding // 2,
+    rank=FULL.rank // 2,
+    light_share=0.0,
 )
 # The paper's own sequences score one row each, which costs 96 times as much.
 SMALL_PAPER = msgspec.structs.replace(
-    PAPER, hidden=SMALL.hidden, embedding=SMALL.embedding, context=FIELD.context, scored=FIELD.scored, batch=8
+    PAPER,
+    hidden=SMALL.hidden,
+    embedding=SMALL.embedding,
+    context=FIELD.context,
+    scored=FIELD.scored,
+    batch=8,
 )
 
 
@@ -84,7 +98,9 @@ class Learner:
         for case, scored in zip(setup.cases, self.together(setup, seed), strict=True):
             season = pd.to_datetime(case.live.times_s, unit="s").month % 12 // 3
             for index, name in enumerate(SEASONS):
-                yield scored._replace(truth=np.where(season == index, scored.truth, np.nan), part=name)
+                yield scored._replace(
+                    truth=np.where(season == index, scored.truth, np.nan), part=name
+                )
 
     def stage_by_stage(self, setup: Setup, seed: int) -> Iterator[Scored]:
         network, dataset = self._train(setup, seed, setup.cases)
@@ -103,7 +119,9 @@ class Learner:
         data_recipe = msgspec.structs.replace(
             SMALL_PAPER if self.recipe.cleaning else SMALL, weak_weight=self.recipe.weak_weight
         )
-        dataset = _dataset(setup, tuple(case.name for case in cases), data_recipe, self.labeller, seed).rewind()
+        dataset = _dataset(
+            setup, tuple(case.name for case in cases), data_recipe, self.labeller, seed
+        ).rewind()
         device, recipe = prepare_torch(seed), self.recipe.adjusted(setup.epochs)
         network = self.build(recipe.architecture(dataset.spec.width)).to(device)
         fit(network, dataset, recipe, seed)
@@ -115,13 +133,19 @@ class Learner:
         return Scored(case.name, readout.score(self.recipe), case.live.labels)
 
     def shaped(self, **changes: object) -> Learner:
-        return replace(self, build=lambda shape: self.build(msgspec.structs.replace(shape, **changes)))
+        return replace(
+            self, build=lambda shape: self.build(msgspec.structs.replace(shape, **changes))
+        )
 
     def tuned(self, **changes: object) -> Learner:
         return replace(self, recipe=msgspec.structs.replace(self.recipe, **changes))
 
 
 @lru_cache(maxsize=3)  # about 1 GB each
-def _dataset(setup: Setup, names: tuple[str, ...], recipe: Recipe, labeller: Labeller, seed: int) -> FixedDraws:
+def _dataset(
+    setup: Setup, names: tuple[str, ...], recipe: Recipe, labeller: Labeller, seed: int
+) -> FixedDraws:
     histories = [case.history for case in setup.cases if case.name in names]
-    return FixedDraws(histories, recipe, labeller=labeller, relative=SCORE_SPEC).draw(seed, setup.epochs)
+    return FixedDraws(histories, recipe, labeller=labeller, relative=SCORE_SPEC).draw(
+        seed, setup.epochs
+    )

@@ -24,5 +24,11 @@ class Scored(NamedTuple):
         quiet = measures.quiet_rows(label)
         if not label.any() or not quiet.any():
             return None
-        found = measures.measure(score, score > measures.threshold_for(score, quiet), label, interval_s=1)
-        return {"part": self.part, "case": self.case, **{name: round(found[name] or 0.0, 4) for name in MEASURES}}
+        found = measures.measure(
+            score, score > measures.threshold_for(score, quiet), label, interval_s=1
+        )
+        return {
+            "part": self.part,
+            "case": self.case,
+            **{name: round(found[name] or 0.0, 4) for name in MEASURES},
+        }

@@ -14,7 +14,9 @@ from aglnn_training.model.architecture import Architecture
 from aglnn_training.model.channel_layers import Encoded
 from aglnn_training.model.network import AGLNN, Prediction
 
-Core = Callable[[Architecture], nn.Module]  # its forward: Encoded and Δ to states [sequences, steps, hidden]
+Core = Callable[
+    [Architecture], nn.Module
+]  # its forward: Encoded and Δ to states [sequences, steps, hidden]
 
 
 class Gated(AGLNN):
@@ -30,7 +32,9 @@ class Gated(AGLNN):
         if self.cell.beta.requires_grad:
             super().limit_gate(lambda_base, least_beta)
 
-    def forward(self, features: Tensor, delta: Tensor, scored: int, hold: float = 0.0) -> Prediction:
+    def forward(
+        self, features: Tensor, delta: Tensor, scored: int, hold: float = 0.0
+    ) -> Prediction:
         return super().forward(features, delta, scored, hold if self._input_gate else 1.0)
 
 
@@ -43,11 +47,19 @@ class Baseline(AGLNN):
     def limit_gate(self, lambda_base: tuple[float, float], least_beta: float) -> None:
         """It has none."""
 
-    def forward(self, features: Tensor, delta: Tensor, scored: int, hold: float = 0.0) -> Prediction:
+    def forward(
+        self, features: Tensor, delta: Tensor, scored: int, hold: float = 0.0
+    ) -> Prediction:
         encoded = self.channels.encode(features)
         states = self.core(encoded, delta)[:, -scored:, None]
         event, heads, context = self.read(Encoded(*(part[:, -scored:] for part in encoded)), states)
-        return Prediction(event[..., 0, 0], heads, torch.zeros_like(features[..., 0]), torch.ones_like(delta), context)
+        return Prediction(
+            event[..., 0, 0],
+            heads,
+            torch.zeros_like(features[..., 0]),
+            torch.ones_like(delta),
+            context,
+        )
 
 
 def pooled(tokens: Tensor, share: Tensor) -> Tensor:
@@ -80,8 +92,12 @@ class BiGru(nn.Module):
 
     def forward(self, encoded: Encoded, delta: Tensor) -> Tensor:
         steps = pooled(encoded.tokens, encoded.share)
-        past = torch.stack([_earlier(steps, lag).flatten(0, 1) for lag in range(self.BACKWARD_STEPS)])
-        return torch.cat([self.onward(steps)[0], self.backward(past)[1][0].unflatten(0, steps.shape[:2])], -1)
+        past = torch.stack(
+            [_earlier(steps, lag).flatten(0, 1) for lag in range(self.BACKWARD_STEPS)]
+        )
+        return torch.cat(
+            [self.onward(steps)[0], self.backward(past)[1][0].unflatten(0, steps.shape[:2])], -1
+        )
 
 
 class Tcn(nn.Module):
@@ -106,12 +122,17 @@ class Transformer(nn.Module):
         super().__init__()
         self.enter = nn.Linear(2 * shape.embedding, shape.hidden)
         self.layers = nn.ModuleList(
-            nn.TransformerEncoderLayer(shape.hidden, 4, shape.hidden, dropout=0, batch_first=True, norm_first=True)
+            nn.TransformerEncoderLayer(
+                shape.hidden, 4, shape.hidden, dropout=0, batch_first=True, norm_first=True
+            )
             for _ in range(2)
         )
 
     def forward(self, encoded: Encoded, delta: Tensor) -> Tensor:
-        steps, rows = self.enter(pooled(encoded.tokens, encoded.share)), torch.arange(delta.shape[1])
+        steps, rows = (
+            self.enter(pooled(encoded.tokens, encoded.share)),
+            torch.arange(delta.shape[1]),
+        )
         age = (rows[:, None] - rows).to(delta)
         mask = (-age / 16).masked_fill((age < 0) | (age >= WINDOW), -torch.inf)
         for layer in self.layers:
@@ -144,13 +165,19 @@ class Gdn(nn.Module):
         self.leave = nn.Linear(2 * shape.embedding, shape.hidden)
 
     def forward(self, encoded: Encoded, delta: Tensor) -> Tensor:
-        nodes = self.window(torch.cat([_earlier(encoded.tokens, lag) for lag in range(self.STEPS)], -1))
+        nodes = self.window(
+            torch.cat([_earlier(encoded.tokens, lag) for lag in range(self.STEPS)], -1)
+        )
         embeddings = self.embed(encoded.tokens)
         directions = nn.functional.normalize(embeddings, dim=-1)
         likeness = directions @ directions.mT - 9.0 * (encoded.share == 0).mT
         weakest = likeness.topk(min(self.NEIGHBOURS + 1, likeness.shape[-1])).values[..., -1:]
         own, other = self.attend(torch.cat([nodes, embeddings], -1)).split(1, -1)
-        weights = nn.functional.leaky_relu(own + other.mT).masked_fill(likeness < weakest, -torch.inf).softmax(-1)
+        weights = (
+            nn.functional.leaky_relu(own + other.mT)
+            .masked_fill(likeness < weakest, -torch.inf)
+            .softmax(-1)
+        )
         return self.leave(pooled((weights @ nodes).relu() * embeddings, encoded.share))
 
 
@@ -159,8 +186,12 @@ class StGnn(nn.Module):
 
     def __init__(self, shape: Architecture) -> None:
         super().__init__()
-        self.temporal = nn.ModuleList(nn.Linear(2 * shape.embedding, 2 * shape.embedding) for _ in range(3))
-        self.spatial = nn.ModuleList(nn.Linear(2 * shape.embedding, shape.embedding) for _ in range(3))
+        self.temporal = nn.ModuleList(
+            nn.Linear(2 * shape.embedding, 2 * shape.embedding) for _ in range(3)
+        )
+        self.spatial = nn.ModuleList(
+            nn.Linear(2 * shape.embedding, shape.embedding) for _ in range(3)
+        )
         self.leave = nn.Linear(2 * shape.embedding, shape.hidden)
 
     def forward(self, encoded: Encoded, delta: Tensor) -> Tensor:

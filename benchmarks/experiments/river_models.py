@@ -72,13 +72,18 @@ class RiverExample(NamedTuple):
         arrays = (*map(np.stack, zip(*parts, strict=True)), np.array(reach.travel_s) / STEP_S)
         return cls(*(torch.tensor(array, dtype=torch.float32) for array in arrays))
 
-    def predict(self, network: AGLNN, starts: Sequence[int]) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
+    def predict(
+        self, network: AGLNN, starts: Sequence[int]
+    ) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
         """Log odds and labels as [starts × stations, steps], and the network's own terms of the loss."""
         features, delta, measured, labels = (
-            torch.cat([part[:, start - CONTEXT : start + SCORED] for start in starts]) for part in self[:4]
+            torch.cat([part[:, start - CONTEXT : start + SCORED] for start in starts])
+            for part in self[:4]
         )
         if isinstance(network, StGpinn):
-            prediction, terms = network(features, measured, self.travel_steps.expand(len(starts), -1), SCORED)
+            prediction, terms = network(
+                features, measured, self.travel_steps.expand(len(starts), -1), SCORED
+            )
         else:
             prediction, terms = network(features, delta, SCORED), {}
         return prediction.event, labels[:, CONTEXT:], terms
@@ -93,20 +98,32 @@ def _departures(values: np.ndarray, channels: Sequence[str]) -> pd.DataFrame:
     return frame - frame.rolling(3 * WINDOW, min_periods=1).median()
 
 
-def draw(rivers: Sequence[Reach], seed: int, epochs: int) -> tuple[list[list[RiverExample]], list[RiverExample]]:
+def draw(
+    rivers: Sequence[Reach], seed: int, epochs: int
+) -> tuple[list[list[RiverExample]], list[RiverExample]]:
     """New plumes on the training rows for each epoch, and on the test rows. Every variant gets the same."""
     rng, training, test = np.random.default_rng(seed), [], []
     for reach in rivers:
         cut = min(TRAINING_ROWS, len(reach) // 2)
         early, late = reach[:cut], reach[cut : cut + TEST_ROWS]
-        scale = pd.concat(_departures(each.values, each.channels) for each in early.stations).abs().quantile(0.9)
-        draws = [add_plumes(early, rng, 2 * WINDOW, STRENGTHS, LOCAL_SHARE)[0] for _ in range(epochs)]
+        scale = (
+            pd.concat(_departures(each.values, each.channels) for each in early.stations)
+            .abs()
+            .quantile(0.9)
+        )
+        draws = [
+            add_plumes(early, rng, 2 * WINDOW, STRENGTHS, LOCAL_SHARE)[0] for _ in range(epochs)
+        ]
         training.append([RiverExample.of(each, scale) for each in draws])
-        test.append(RiverExample.of(add_plumes(late, rng, 3 * WINDOW, STRENGTHS, LOCAL_SHARE)[0], scale))
+        test.append(
+            RiverExample.of(add_plumes(late, rng, 3 * WINDOW, STRENGTHS, LOCAL_SHARE)[0], scale)
+        )
     return [list(epoch) for epoch in zip(*training, strict=True)], test
 
 
-def train(variant: Variant, epochs: Sequence[Sequence[RiverExample]], seed: int) -> tuple[AGLNN, int]:
+def train(
+    variant: Variant, epochs: Sequence[Sequence[RiverExample]], seed: int
+) -> tuple[AGLNN, int]:
     """The network, and its number of updates. The product's loop is not used, since it batches single stations."""
     prepare_torch(seed)
     rng, network = np.random.default_rng(seed), variant.build(SMALL.architecture(SCORE_SPEC.width))
@@ -118,10 +135,14 @@ def train(variant: Variant, epochs: Sequence[Sequence[RiverExample]], seed: int)
             groups += [(example, part) for part in np.array_split(starts, len(starts) // BATCH)]
         batches += [groups[index] for index in rng.permutation(len(groups))]
     optimiser = torch.optim.AdamW(network.parameters())
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, LEARNING_RATE, len(batches), pct_start=0.1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser, LEARNING_RATE, len(batches), pct_start=0.1
+    )
     for example, starts in batches:
         event, labels, terms = example.predict(network, starts)
-        loss = cross_entropy(event, labels) + sum(weight * terms[name] for name, weight in variant.weights.items())
+        loss = cross_entropy(event, labels) + sum(
+            weight * terms[name] for name, weight in variant.weights.items()
+        )
         optimiser.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
@@ -135,13 +156,17 @@ def measure(network: AGLNN, reach: Reach, example: RiverExample) -> Iterator[dic
     event, labels, _ = example.predict(network, example.starts())
     count = len(reach.stations)
     for number, readings in enumerate(reach.stations):
-        scored = Scored(readings.station, *(part[number::count].flatten().numpy() for part in (event, labels)))
+        scored = Scored(
+            readings.station, *(part[number::count].flatten().numpy() for part in (event, labels))
+        )
         if found := scored.measure():
             yield {**found, "below": found["pr_auc"] if number else np.nan}
 
 
 @click.command()
-@click.argument("series", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument(
+    "series", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path)
+)
 @click.option("--epochs", default=8, show_default=True, type=click.IntRange(min=1))
 @click.option("--seeds", default=2, show_default=True, type=click.IntRange(1, len(SEEDS)))
 def main(series: Path | None, epochs: int, seeds: int) -> None:
@@ -153,12 +178,27 @@ def main(series: Path | None, epochs: int, seeds: int) -> None:
             start_s = time.process_time()
             network, updates = train(variant, training, seed)
             for reach, example in zip(rivers, test, strict=True):
-                rows += [{"variant": name, "seed": seed, **row} for row in measure(network, reach, example)]
-            click.echo(f"{name}, seed {seed}: {updates} updates, {time.process_time() - start_s:.0f} s", err=True)
-    by_seed = pd.DataFrame(rows).groupby(["variant", "seed"])[["roc_auc", "pr_auc", "below", "caught"]].mean()
-    click.echo("| variant | ROC-AUC | PR-AUC | PR-AUC below the top station | caught |\n| --- |" + " ---: |" * 4)
+                rows += [
+                    {"variant": name, "seed": seed, **row}
+                    for row in measure(network, reach, example)
+                ]
+            click.echo(
+                f"{name}, seed {seed}: {updates} updates, {time.process_time() - start_s:.0f} s",
+                err=True,
+            )
+    by_seed = (
+        pd.DataFrame(rows)
+        .groupby(["variant", "seed"])[["roc_auc", "pr_auc", "below", "caught"]]
+        .mean()
+    )
+    click.echo(
+        "| variant | ROC-AUC | PR-AUC | PR-AUC below the top station | caught |\n| --- |"
+        + " ---: |" * 4
+    )
     for name in VARIANTS:
-        cells = (f"{column.mean():.3f} ± {column.std():.3f}" for _, column in by_seed.loc[name].items())
+        cells = (
+            f"{column.mean():.3f} ± {column.std():.3f}" for _, column in by_seed.loc[name].items()
+        )
         click.echo(f"| {' | '.join([name, *cells])} |".replace(" ± nan", ""))
 
 

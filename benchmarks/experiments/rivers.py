@@ -12,7 +12,14 @@ import numpy as np
 from aglnn_edge.inputs.files import read_files
 from aglnn_edge.readings import Readings
 from aglnn_edge.simulate import simulate_station
-from aglnn_edge.simulate.events import VISIBLE, Change, apply_change, draw_directions, log_uniform, usual_swing
+from aglnn_edge.simulate.events import (
+    VISIBLE,
+    Change,
+    apply_change,
+    draw_directions,
+    log_uniform,
+    usual_swing,
+)
 from aglnn_edge.times import HOUR_S
 
 STEP_S = 900.0
@@ -21,7 +28,11 @@ FLOW_ERROR = 0.4  # a plume's travel time is up to this far off the usual one
 # conductivity agree best. The St. Louis has no such lag, so its hours are assumed.
 RIVERS: dict[str, dict[str, float]] = {
     "Poudre": {"poudre-1-salyer": 0, "poudre-2-udall": 1.5, "poudre-3-riverbend": 1.25},
-    "St. Louis": {"stlouis-1-oliver-2021": 0, "stlouis-2-blatnik-2021": 12, "stlouis-3-barkers-2021": 6},
+    "St. Louis": {
+        "stlouis-1-oliver-2021": 0,
+        "stlouis-2-blatnik-2021": 12,
+        "stlouis-3-barkers-2021": 6,
+    },
     "Logan": {"logan-tonygrove-2020": 0, "logan-waterlab-2020": 6, "logan-mainstreet-2020": 2},
 }
 
@@ -53,7 +64,10 @@ def read_rivers(folder: Path | None) -> list[Reach]:
     """With no folder, a short simulated river that only shows that everything runs."""
     if folder is None:
         channels = ("ph", "do", "conductivity")
-        stations = [simulate_station(24, seed=seed, station=name, channels=channels) for seed, name in enumerate("abc")]
+        stations = [
+            simulate_station(24, seed=seed, station=name, channels=channels)
+            for seed, name in enumerate("abc")
+        ]
         return [Reach("Simulated", stations, [3 * HOUR_S, 5 * HOUR_S])]
     return [_read(folder, name, hours) for name, hours in RIVERS.items()]
 
@@ -61,7 +75,9 @@ def read_rivers(folder: Path | None) -> list[Reach]:
 def _read(folder: Path, river: str, hours: dict[str, float]) -> Reach:
     found = {name: read_files([folder / f"{name}.csv.gz"]).stations[0] for name in hours}
     times_s = reduce(np.intersect1d, (readings.times_s for readings in found.values()))
-    channels = tuple(sorted(set.intersection(*(set(readings.channels) for readings in found.values()))))
+    channels = tuple(
+        sorted(set.intersection(*(set(readings.channels) for readings in found.values())))
+    )
     stations = []
     for name, readings in found.items():
         shared = readings[np.isin(readings.times_s, times_s)]
@@ -78,35 +94,54 @@ def route(concentration: np.ndarray, travel_s: float, peclet: float) -> np.ndarr
 
 
 def add_plumes(
-    reach: Reach, rng: np.random.Generator, spacing: int, strengths: tuple[float, float], local_share: float
+    reach: Reach,
+    rng: np.random.Generator,
+    spacing: int,
+    strengths: tuple[float, float],
+    local_share: float,
 ) -> tuple[Reach, list[dict[int, Passage]]]:
     """A labelled copy with a plume about every `spacing` rows, and each plume's passage by the stations' numbers.
 
     `strengths` bounds its peak, in usual swings of the station that swings most. `local_share` of the plumes enter
     below the first station.
     """
-    stations = [replace(each, values=each.values.copy(), labels=np.zeros(len(each))) for each in reach.stations]
+    stations = [
+        replace(each, values=each.values.copy(), labels=np.zeros(len(each)))
+        for each in reach.stations
+    ]
     times_s, channels, plumes = stations[0].times_s, stations[0].channels, []
     for slot in range(spacing, len(reach) - spacing // 2, spacing):
         row = slot + int(rng.integers(-spacing // 4, spacing // 4))
         swings = np.fmax.reduce([usual_swing(each, row) for each in reach.stations])
-        sizes = np.nan_to_num(draw_directions(rng, channels) * swings) * log_uniform(rng, *strengths)
+        sizes = np.nan_to_num(draw_directions(rng, channels) * swings) * log_uniform(
+            rng, *strengths
+        )
         entry = int(rng.integers(1, len(stations))) if rng.random() < local_share else 0
         slowness, peclet = rng.uniform(1 - FLOW_ERROR, 1 + FLOW_ERROR), log_uniform(rng, 30, 300)
-        concentration = route(np.ones(round(log_uniform(rng, 4, 32))), HOUR_S, peclet)  # released an hour upstream
+        concentration = route(
+            np.ones(round(log_uniform(rng, 4, 32))), HOUR_S, peclet
+        )  # released an hour upstream
         passages = {}
         for number in range(entry, len(stations)):
             if number > entry:
                 kept = rng.uniform(0.7, 1)  # after decay and dilution
-                concentration = kept * route(concentration, slowness * reach.travel_s[number - 1], peclet)
+                concentration = kept * route(
+                    concentration, slowness * reach.travel_s[number - 1], peclet
+                )
             ages_s = np.arange(len(concentration)) * STEP_S
             rows = slice(row, np.searchsorted(times_s, times_s[row] + ages_s[-1]))
             peak = concentration.max()
             envelope = np.interp(times_s[rows] - times_s[row], ages_s, concentration / peak)
-            shown = apply_change(stations[number].values, channels, Change(row, envelope, sizes * peak))
+            shown = apply_change(
+                stations[number].values, channels, Change(row, envelope, sizes * peak)
+            )
             stations[number].labels[rows] += shown.any(axis=1)
             first_s, last_s = times_s[row] + ages_s[concentration >= VISIBLE * peak][[0, -1]]
-            moves = frozenset((name, bool(size > 0)) for name, size in zip(channels, sizes, strict=True) if size)
+            moves = frozenset(
+                (name, bool(size > 0)) for name, size in zip(channels, sizes, strict=True) if size
+            )
             passages[number] = Passage(first_s, last_s, moves)
         plumes.append(passages)
-    return replace(reach, stations=[replace(each, labels=each.labels.clip(0, 1)) for each in stations]), plumes
+    return replace(
+        reach, stations=[replace(each, labels=each.labels.clip(0, 1)) for each in stations]
+    ), plumes

@@ -24,7 +24,11 @@ def transport_residual(concentration: Tensor, courant: Tensor, decay: Tensor) ->
     `concentration` is [rivers, steps, nodes, channels], and `courant` is u Δt / Δx, as [rivers, nodes - 1].
     """
     before, after = concentration[:, :-1], concentration[:, 1:]
-    return (after - before)[:, :, 1:] + courant[:, None, :, None] * before.diff(dim=2) + decay * before[:, :, 1:]
+    return (
+        (after - before)[:, :, 1:]
+        + courant[:, None, :, None] * before.diff(dim=2)
+        + decay * before[:, :, 1:]
+    )
 
 
 class StGpinn(AGLNN):
@@ -56,15 +60,23 @@ class StGpinn(AGLNN):
 
         encoded = Encoded(*(part[:, -scored:] for part in encoded))
         tokens = (encoded.tokens + self.to_token(_at_stations(nodes))).relu()
-        event, heads, context = self.read(encoded, self.leave(pooled(tokens, encoded.share))[:, :, None])
+        event, heads, context = self.read(
+            encoded, self.leave(pooled(tokens, encoded.share))[:, :, None]
+        )
         prediction = Prediction(
-            event[..., 0, 0], heads, torch.zeros_like(features[..., 0]), torch.ones_like(features[..., 0, 0]), context
+            event[..., 0, 0],
+            heads,
+            torch.zeros_like(features[..., 0]),
+            torch.ones_like(features[..., 0, 0]),
+            context,
         )
         following = measured[:, 1 - scored :]
         known = ~following.isnan()
         residual = transport_residual(forecast, courant, softplus(self.decay))
         return prediction, {
-            "concentration": smooth_l1_loss(_at_stations(forecast)[:, :-1][known], following[known]),
+            "concentration": smooth_l1_loss(
+                _at_stations(forecast)[:, :-1][known], following[known]
+            ),
             "transport": smooth_l1_loss(residual, torch.zeros_like(residual), beta=0.1),
         }
 
@@ -76,7 +88,9 @@ class StGpinn(AGLNN):
         for step in inputs.unbind(1):
             message = pad(-state.diff(dim=1) * courant[..., None, None], (0, 0, 0, 0, 1, 0))
             heard = torch.cat([step, message], -1)
-            state = self.process(heard.flatten(0, 2), (state + message).flatten(0, 2)).view_as(state)
+            state = self.process(heard.flatten(0, 2), (state + message).flatten(0, 2)).view_as(
+                state
+            )
             trail.append(state)
         return torch.stack(trail, 1)
 

@@ -52,7 +52,12 @@ def _run(setup: Setup, name: str, seed: int) -> list[dict[str, object]]:
     setup, start_s = _first_equal(setup), time.process_time()
     with threadpool_limits(1):
         found = [scored.measure() for scored in VARIANTS[name].run(setup, seed)]
-    trial = {"setup": setup.fingerprint, "variant": name, "seed": seed, "cpu_s": round(time.process_time() - start_s)}
+    trial = {
+        "setup": setup.fingerprint,
+        "variant": name,
+        "seed": seed,
+        "cpu_s": round(time.process_time() - start_s),
+    }
     return [trial | row for row in found if row]
 
 

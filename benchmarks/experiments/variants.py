@@ -69,7 +69,10 @@ TABLES: dict[str, dict[str, Variant]] = {
     "dynamics": {
         **POOLED,
         "Euler": Variant(Learner().tuned(solver="euler").together),
-        **{f"λ_base {value}": Variant(_FIXED.shaped(lambda_base=value).together) for value in (0.5, 0.7, 1.3, 2.0)},
+        **{
+            f"λ_base {value}": Variant(_FIXED.shaped(lambda_base=value).together)
+            for value in (0.5, 0.7, 1.3, 2.0)
+        },
         **{f"β {value}": Variant(_FIXED.shaped(beta=value).together) for value in (0.2, 0.4, 0.8)},
     },
     "stages": {"Export": Variant(Learner(recipe=FULL).stage_by_stage)},
@@ -80,9 +83,18 @@ TABLES: dict[str, dict[str, Variant]] = {
     },
     "labels": {
         **POOLED,
-        **{f"Expert share {value:.0%}": _relabelled(with_expert_share, share=value) for value in (0.2, 0.6)},
-        **{f"Weak accuracy {value}": _relabelled(with_weak_accuracy, accuracy=value) for value in (0.8, 0.95)},
-        **{f"Weak weight {value}": Variant(Learner().tuned(weak_weight=value).together) for value in (0.5, 1.0)},
+        **{
+            f"Expert share {value:.0%}": _relabelled(with_expert_share, share=value)
+            for value in (0.2, 0.6)
+        },
+        **{
+            f"Weak accuracy {value}": _relabelled(with_weak_accuracy, accuracy=value)
+            for value in (0.8, 0.95)
+        },
+        **{
+            f"Weak weight {value}": Variant(Learner().tuned(weak_weight=value).together)
+            for value in (0.5, 1.0)
+        },
     },
     "robustness": {
         "Hourly sampling": _damaged(damage.hourly),

@@ -22,7 +22,9 @@ RANKING = ("events", "caught", "pr_auc", "alarm_caught", "false_per_week")
 
 @click.command()
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--model", "bundle", type=click.Path(exists=True, path_type=Path), help="Default: the starter.")
+@click.option(
+    "--model", "bundle", type=click.Path(exists=True, path_type=Path), help="Default: the starter."
+)
 def main(data: Path, bundle: Path | None) -> None:
     """Print each measure's mean over the stations of DATA/series, with its 90% interval."""
     model, rows = load_model(bundle), {}
@@ -36,7 +38,9 @@ def _measures(model: Model, readings: Readings) -> dict[str, float | None]:
     spilt, results = with_spills(readings), Detector(model).push(readings)
     found = _ranking("Spills", spilt, Detector(model).push(spilt))
     changes = {event.id for event in results.events if event.kind == "water" and not event.minor}
-    found["Water events that paged, a week"] = len(changes) * WEEK_S / (len(results) * _interval_s(readings))
+    found["Water events that paged, a week"] = (
+        len(changes) * WEEK_S / (len(results) * _interval_s(readings))
+    )
     if has_faults(readings):
         found |= _ranking("Faults", readings, results)
     return found | foresight(results)
@@ -47,7 +51,9 @@ def _ranking(kind: str, readings: Readings, results: Results) -> dict[str, float
     ours = measures.measure(results.score[LEAD_ROWS:], results.alarm[LEAD_ROWS:], label, interval_s)
     peer = measures.measure(_from_median(readings)[LEAD_ROWS:], label, label, interval_s)
     found = {f"{kind}: {name}": ours[name] for name in RANKING}
-    return found | {f"{kind}: {name} of the day's median": peer[name] for name in ("caught", "pr_auc")}
+    return found | {
+        f"{kind}: {name} of the day's median": peer[name] for name in ("caught", "pr_auc")
+    }
 
 
 def _interval_s(readings: Readings) -> float:

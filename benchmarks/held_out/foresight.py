@@ -20,22 +20,30 @@ SPELL_READINGS = 3  # fewer low readings in a row are no spell
 def foresight(results: Results) -> dict[str, float | None]:
     """A station's measures of the forecast, and its counts of warnings if it has DO."""
     values = np.where(results.flags < FAIL, results.values, np.nan)
-    smooth = [name != "turbidity" for name in results.channels]  # its errors are all in spikes that nothing foretells
+    smooth = [
+        name != "turbidity" for name in results.channels
+    ]  # its errors are all in spikes that nothing foretells
     found = {}
     if np.isfinite(results.forecast[:, smooth]).any():
         found |= _forecast_measures(results.times_s, values[:, smooth], results.forecast[:, smooth])
     if "do" in results.channels:
-        found |= _warning_counts(results.times_s, values[:, results.channels.index("do")], results.events)
+        found |= _warning_counts(
+            results.times_s, values[:, results.channels.index("do")], results.events
+        )
     return found
 
 
-def _forecast_measures(times_s: np.ndarray, values: np.ndarray, ranges: np.ndarray) -> dict[str, float | None]:
+def _forecast_measures(
+    times_s: np.ndarray, values: np.ndarray, ranges: np.ndarray
+) -> dict[str, float | None]:
     found = {}
     for index, hours in enumerate(OUTLOOK_HOURS):
         low, median, high = np.moveaxis(ranges[:, :, index], -1, 0)
         truth = values_after(times_s, values, hours * HOUR_S)
         found[f"{hours}-hour error"] = forecast_error(values, median, truth)
-        found[f"{hours}-hour range holds"] = ((low <= truth) & (truth <= high))[np.isfinite(truth + median)].mean()
+        found[f"{hours}-hour range holds"] = ((low <= truth) & (truth <= high))[
+            np.isfinite(truth + median)
+        ].mean()
     return found
 
 
@@ -47,7 +55,9 @@ def _warning_counts(times_s: np.ndarray, do: np.ndarray, revisions: list[Event])
     given_s, due_s = _warnings(times_s[~was_low], revisions).T
     came_s = np.append(low_s, np.inf)[low_s.searchsorted(given_s)]
     came_true = came_s <= given_s + MOST_NOTICE_S
-    in_time = given_s.searchsorted(onsets_s - LEAST_NOTICE_S, "right") > given_s.searchsorted(onsets_s - MOST_NOTICE_S)
+    in_time = given_s.searchsorted(onsets_s - LEAST_NOTICE_S, "right") > given_s.searchsorted(
+        onsets_s - MOST_NOTICE_S
+    )
     return {
         "spells": len(onsets_s),
         "warned": in_time.sum(),
@@ -65,7 +75,9 @@ def _onsets(times_s: np.ndarray, low: np.ndarray) -> np.ndarray:
     lasting = np.convolve(low, np.ones(SPELL_READINGS))[: len(low)] == SPELL_READINGS
     starts = np.flatnonzero(np.diff(times_s[low], prepend=-np.inf) > MOST_NOTICE_S)
     onsets_s = times_s[low][starts]
-    watched = times_s[times_s.searchsorted(onsets_s - MOST_NOTICE_S)] <= onsets_s - MOST_NOTICE_S / 2
+    watched = (
+        times_s[times_s.searchsorted(onsets_s - MOST_NOTICE_S)] <= onsets_s - MOST_NOTICE_S / 2
+    )
     return onsets_s[watched & np.logical_or.reduceat(lasting[low], starts)]
 
 

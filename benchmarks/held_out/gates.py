@@ -36,7 +36,9 @@ def main(data: Path, weights: tuple[Path, ...]) -> None:
     """Print the 3-hour error of each variant, with a column and a seed for each of WEIGHTS."""
     dataset = PretrainingSet(read_stations(data, (*HELD_OUT, "pringle")), STARTER)
     taught = list(islice(dataset.futures(np.random.default_rng(0)), RECIPE.max_series))
-    tested = [futures_of(each[: SPILT_ROWS // 2], lead=LEAD_ROWS) for each in held_out_stations(data)]
+    tested = [
+        futures_of(each[: SPILT_ROWS // 2], lead=LEAD_ROWS) for each in held_out_stations(data)
+    ]
     for variant in VARIANTS:
         errors = []
         for seed, path in enumerate(weights):
@@ -50,7 +52,11 @@ def main(data: Path, weights: tuple[Path, ...]) -> None:
 @torch.no_grad()
 def _ablated(path: Path, variant: str) -> AGLNN:
     full = AGLNN(STARTER.architecture(RelativeFeatures.spec.width))
-    scoring = {name: weights for name, weights in load_file(path).items() if not name.startswith("outlook.")}
+    scoring = {
+        name: weights
+        for name, weights in load_file(path).items()
+        if not name.startswith("outlook.")
+    }
     full.load_state_dict(full.state_dict() | scoring)
     network = merge_gates(halve(full, nested=True))
     if variant in ("Input gate only", "No gate"):

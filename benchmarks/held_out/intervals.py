@@ -7,7 +7,11 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-WARNING_SHARES = {"warned": "spells", "idle": "warnings", "timed": "true"}  # a count, and the count that it is part of
+WARNING_SHARES = {
+    "warned": "spells",
+    "idle": "warnings",
+    "timed": "true",
+}  # a count, and the count that it is part of
 RESAMPLES = 2000
 
 
@@ -19,7 +23,11 @@ def with_intervals(stations: Mapping[str, Mapping[str, float | None]]) -> Iterat
         yield from _row(name, table[[name]], np.sum if name.endswith("events") else np.mean)
     for part, whole in WARNING_SHARES.items():
         counts = table.loc[table[whole] > 0, [part, whole]]
-        yield from _row(f"{part}, of {counts[whole].sum():.0f}", counts, lambda each: np.divide(*each.sum(axis=0)))
+        yield from _row(
+            f"{part}, of {counts[whole].sum():.0f}",
+            counts,
+            lambda each: np.divide(*each.sum(axis=0)),
+        )
 
 
 def _row(name: str, columns: pd.DataFrame, summary: Callable[[np.ndarray], float]) -> Iterator[str]:

@@ -21,23 +21,37 @@ LEAST_FAULT_ROWS = 10
 
 
 def held_out_stations(data: Path) -> list[Readings]:
-    paths = [path for path in sorted(data.glob("series/*.csv*")) if any(word in path.name for word in HELD_OUT)]
-    return [replace(read_files([path]).stations[0][:MAX_ROWS], station=path.name.partition(".")[0]) for path in paths]
+    paths = [
+        path
+        for path in sorted(data.glob("series/*.csv*"))
+        if any(word in path.name for word in HELD_OUT)
+    ]
+    return [
+        replace(read_files([path]).stations[0][:MAX_ROWS], station=path.name.partition(".")[0])
+        for path in paths
+    ]
 
 
 def has_faults(readings: Readings) -> bool:
-    return readings.labels is not None and np.nansum(readings.labels[LEAD_ROWS:]) >= LEAST_FAULT_ROWS
+    return (
+        readings.labels is not None and np.nansum(readings.labels[LEAD_ROWS:]) >= LEAST_FAULT_ROWS
+    )
 
 
 def with_spills(readings: Readings, seed: int = 0) -> Readings:
     """The stretch with the fewest real faults, with those rows left out and faint spills added and labelled."""
     faulty = np.zeros(len(readings), bool) if readings.labels is None else readings.labels > 0
-    first = min(range(0, max(len(readings) - SPILT_ROWS, 1), 500), key=lambda row: faulty[row : row + SPILT_ROWS].sum())
+    first = min(
+        range(0, max(len(readings) - SPILT_ROWS, 1), 500),
+        key=lambda row: faulty[row : row + SPILT_ROWS].sum(),
+    )
     clean = readings[first + np.flatnonzero(~faulty[first : first + SPILT_ROWS])]
     values, labels = clean.values.copy(), np.zeros(len(clean))
     rng, row = np.random.default_rng([seed, *readings.station.encode()]), LEAD_ROWS
     while (row := row + int(rng.integers(*ROWS_BETWEEN_SPILLS))) < len(clean):
-        shown = apply_change(values, clean.channels, draw_change(clean, row, rng, FAINTEST_SPILL)).any(axis=1)
+        shown = apply_change(
+            values, clean.channels, draw_change(clean, row, rng, FAINTEST_SPILL)
+        ).any(axis=1)
         labels[row + np.flatnonzero(shown)] = 1
         row += len(shown)
     return replace(clean, values=values.round(4), labels=labels)

@@ -24,7 +24,11 @@ from aglnn_edge.simulate import add_events, simulate_station
 
 CALLS = 20  # in a row, of which the first few only warm the caches
 STEP, PUSH, SCORE = "rolling step", "Detector.push of one reading", "`score` on a year, per row"
-STOCK, GRU, PRODUCTS = "stock unrolled export", "ONNX Runtime's fused GRU-128", "the step's matrix products alone"
+STOCK, GRU, PRODUCTS = (
+    "stock unrolled export",
+    "ONNX Runtime's fused GRU-128",
+    "the step's matrix products alone",
+)
 TARGETS = ((STEP, STOCK, 25), (STEP, GRU, 5), (PUSH, GRU, 1.3), (SCORE, GRU, 2.5))
 
 
@@ -58,10 +62,18 @@ def main(rounds: int, out: Path | None) -> None:
     median_us = {name: round(float(np.median(each)), 1) for name, each in taken_us.items()}
     echo_table(["work", "median µs"], list(median_us.items()))
     click.echo()
-    ratios = [(ours, peer, round(median_us[peer] / median_us[ours], 2), goal) for ours, peer, goal in TARGETS]
+    ratios = [
+        (ours, peer, round(median_us[peer] / median_us[ours], 2), goal)
+        for ours, peer, goal in TARGETS
+    ]
     echo_table(["ours", "against", "times faster", "goal"], ratios)
     if out:
-        out.write_text(json.dumps({"hardware": describe_hardware()._asdict(), "median_us": median_us}, indent=2) + "\n")
+        out.write_text(
+            json.dumps(
+                {"hardware": describe_hardware()._asdict(), "median_us": median_us}, indent=2
+            )
+            + "\n"
+        )
 
 
 def _score_s(folder: str) -> float:
@@ -70,7 +82,9 @@ def _score_s(folder: str) -> float:
     command = [sys.executable, "-m", "aglnn_edge", "score", "year.csv", "--out", "scores.csv"]
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
     after = os.times()
-    return after.children_user + after.children_system - before.children_user - before.children_system
+    return (
+        after.children_user + after.children_system - before.children_user - before.children_system
+    )
 
 
 main()

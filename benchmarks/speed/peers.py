@@ -30,7 +30,9 @@ class Unrolled(nn.Module):
 
     def forward(self, features: Tensor, delta: Tensor) -> tuple[Tensor, Tensor]:
         prediction = self.network(features, delta, scored=1)
-        return prediction.event, self.network.with_outlook(prediction.heads, features[:, -1:], prediction.context)
+        return prediction.event, self.network.with_outlook(
+            prediction.heads, features[:, -1:], prediction.context
+        )
 
 
 class Products(nn.Module):
@@ -41,7 +43,11 @@ class Products(nn.Module):
         self.cell = network.cell
 
     def forward(self, state: Tensor, attention: Tensor, drives: Tensor) -> tuple[Tensor, ...]:
-        return self.cell.recurrent(self.cell.narrow(state)), self.cell.gates_from_state(state), attention @ drives
+        return (
+            self.cell.recurrent(self.cell.narrow(state)),
+            self.cell.gates_from_state(state),
+            attention @ drives,
+        )
 
 
 class Peers:
@@ -57,7 +63,10 @@ class Peers:
         channels, inputs, delta = features_of(readings, starter.features)
         inputs, delta = np.ascontiguousarray(inputs[-WINDOW:]), delta[-WINDOW:].astype(np.float32)
         self.steps = [(inputs[row : row + 1], delta[row : row + 1]) for row in range(WINDOW)]
-        window, hidden = (torch.from_numpy(inputs)[None], torch.from_numpy(delta)[None]), light.shape.hidden
+        window, hidden = (
+            (torch.from_numpy(inputs)[None], torch.from_numpy(delta)[None]),
+            light.shape.hidden,
+        )
         self.eager = lambda: light(*window, scored=1)
         self.stock = _exported(Unrolled(light), *window)
         self.gru = _exported(nn.GRU(len(channels), hidden), torch.randn(WINDOW, 1, len(channels)))
@@ -77,5 +86,8 @@ class Peers:
 def _exported(module: nn.Module, *example: Tensor) -> Callable[[], list[np.ndarray]]:
     """Through `torch.onnx.export`, into a session with the same settings as ours."""
     session = open_session(export_graph(module, example))
-    feed = {slot.name: tensor.numpy() for slot, tensor in zip(session.get_inputs(), example, strict=True)}
+    feed = {
+        slot.name: tensor.numpy()
+        for slot, tensor in zip(session.get_inputs(), example, strict=True)
+    }
     return lambda: session.run(None, feed)

@@ -22,7 +22,13 @@ from aglnn_edge.model import Model, load_model
 from aglnn_edge.model.folder import match_model
 from aglnn_edge.readings import DEFAULT_STATION, Readings
 
-_PER_CHANNEL = {"expected": "expected", "low": "low", "high": "high", "attention": "attention", "flag": "flags"}
+_PER_CHANNEL = {
+    "expected": "expected",
+    "low": "low",
+    "high": "high",
+    "attention": "attention",
+    "flag": "flags",
+}
 
 
 class Scored(NamedTuple):
@@ -43,7 +49,11 @@ def read_file(
     if date_order not in (None, *DATE_ORDERS):
         raise InputError(f"date_order must be one of {', '.join(DATE_ORDERS)}, not {date_order!r}")
     options = ReadOptions(
-        timezone, date_order, year, encoding, (mappings,) if isinstance(mappings, str) else (*mappings,)
+        timezone,
+        date_order,
+        year,
+        encoding,
+        (mappings,) if isinstance(mappings, str) else (*mappings,),
     )
     table = read_files([Path(each) for each in (path, *more)], options)
     frame = pd.concat(map(_frame_of_readings, table.stations))
@@ -54,7 +64,9 @@ def read_file(
 def to_readings(frame: pd.DataFrame, *, timezone: str | None = None) -> list[Readings]:
     """Each station's rows, ready for `Detector.push`. `timezone` is that of times which state none."""
     if not isinstance(frame, pd.DataFrame):
-        raise InputError(f"give a DataFrame, not a {type(frame).__name__}; read_file() makes one from a file")
+        raise InputError(
+            f"give a DataFrame, not a {type(frame).__name__}; read_file() makes one from a file"
+        )
     return read_frame(frame, ReadOptions(timezone)).stations
 
 
@@ -71,11 +83,19 @@ def score(
     site = config if isinstance(config, SiteConfig) else load_config(config or None)
     frames, river = [], River(site)
     notices: list[str] = []
-    for readings, detector in detectors_for(to_readings(frame, timezone=timezone), model, site, notices.append):
-        frames += [_frame_of_results(results) for results in river.stream(detector, readings) if len(results)]
+    for readings, detector in detectors_for(
+        to_readings(frame, timezone=timezone), model, site, notices.append
+    ):
+        frames += [
+            _frame_of_results(results)
+            for results in river.stream(detector, readings)
+            if len(results)
+        ]
     scores = pd.concat(frames)
     scores.attrs["notices"] = notices
-    return Scored(scores, _frame_of_events(list({event.id: event for event in river.replay()}.values())))
+    return Scored(
+        scores, _frame_of_events(list({event.id: event for event in river.replay()}.values()))
+    )
 
 
 def detectors_for(
@@ -108,14 +128,23 @@ def _frame_of_results(results: Results) -> pd.DataFrame:
     columns = {
         "score": results.score,
         "alarm": results.alarm,
-        "level": pd.Categorical([step.level for step in results.decisions], ["green", "orange", "red"], ordered=True),
+        "level": pd.Categorical(
+            [step.level for step in results.decisions], ["green", "orange", "red"], ordered=True
+        ),
         "threshold": results.threshold,
         "lambda": results.time_constant,
     }
     for prefix, attribute in _PER_CHANNEL.items():
-        columns.update(zip((f"{prefix}_{name}" for name in results.channels), getattr(results, attribute).T))
+        columns.update(
+            zip((f"{prefix}_{name}" for name in results.channels), getattr(results, attribute).T)
+        )
     for prefix, (hours, part) in {**MEDIAN_COLUMNS, **RANGE_COLUMNS}.items():
-        columns.update(zip((f"{prefix}_{name}" for name in results.channels), results.forecast[..., hours, part].T))
+        columns.update(
+            zip(
+                (f"{prefix}_{name}" for name in results.channels),
+                results.forecast[..., hours, part].T,
+            )
+        )
     return _frame(results.station, results.times_s, columns)
 
 
@@ -123,9 +152,18 @@ def _frame_of_events(events: list[Event]) -> pd.DataFrame:
     columns = ["id", "station", "kind", "level", "start", "end", "channels", "summary", "causes"]
     columns += ["minor", "upstream", "travel_s", "raised", "ending", "forecast"]
     frame = pd.DataFrame(msgspec.to_builtins(events), columns=columns).set_index("id")
-    return frame.assign(**{name: pd.to_datetime(frame[name], utc=True, format="ISO8601") for name in ("start", "end")})
+    return frame.assign(
+        **{
+            name: pd.to_datetime(frame[name], utc=True, format="ISO8601")
+            for name in ("start", "end")
+        }
+    )
 
 
 def _frame(station: str, times_s: np.ndarray, columns: dict[str, Any]) -> pd.DataFrame:
-    index = pd.to_datetime(np.round(times_s * 1000).astype(np.int64), unit="ms", utc=True).rename("timestamp")
-    return pd.DataFrame({**({"station": station} if station != DEFAULT_STATION else {}), **columns}, index)
+    index = pd.to_datetime(np.round(times_s * 1000).astype(np.int64), unit="ms", utc=True).rename(
+        "timestamp"
+    )
+    return pd.DataFrame(
+        {**({"station": station} if station != DEFAULT_STATION else {}), **columns}, index
+    )

@@ -26,9 +26,17 @@ class Readings:
     labels: np.ndarray | None = None  # float64 [rows]: 1 anomaly, 0 normal, NaN unknown
 
     @classmethod
-    def single(cls, station: str, time_s: float, values: Mapping[str, float], *, maintenance: bool = False) -> Readings:
+    def single(
+        cls, station: str, time_s: float, values: Mapping[str, float], *, maintenance: bool = False
+    ) -> Readings:
         row = np.array([list(values.values())], dtype=float)
-        return cls(station, tuple(values), np.array([time_s], float), row, np.array([True]) if maintenance else None)
+        return cls(
+            station,
+            tuple(values),
+            np.array([time_s], float),
+            row,
+            np.array([True]) if maintenance else None,
+        )
 
     def __len__(self) -> int:
         return len(self.times_s)
@@ -46,7 +54,11 @@ class Readings:
         return self.values[:, self.channels.index(channel)]
 
     def present_values(self, row: int) -> dict[str, float]:
-        return {name: value for name, value in zip(self.channels, self.values[row].tolist()) if value == value}
+        return {
+            name: value
+            for name, value in zip(self.channels, self.values[row].tolist())
+            if value == value
+        }
 
     def joined(self) -> Readings:
         """One row for each reading whose channels were stamped a moment apart. The times must ascend.
@@ -63,14 +75,19 @@ class Readings:
         first_of = np.arange(len(self))
         for row in np.flatnonzero(near) + 1:
             first = first_of[row - 1]
-            if self.times_s[row] - self.times_s[first] <= JOIN_S and not present[first:row, present[row]].any():
+            if (
+                self.times_s[row] - self.times_s[first] <= JOIN_S
+                and not present[first:row, present[row]].any()
+            ):
                 first_of[row] = first
         firsts = np.unique(first_of)
         return replace(
             self,
             times_s=self.times_s[firsts],
             values=np.fmax.reduceat(self.values, firsts),
-            maintenance=None if self.maintenance is None else np.logical_or.reduceat(self.maintenance, firsts),
+            maintenance=None
+            if self.maintenance is None
+            else np.logical_or.reduceat(self.maintenance, firsts),
             labels=None if self.labels is None else np.fmax.reduceat(self.labels, firsts),
         )
 
@@ -78,11 +95,15 @@ class Readings:
         """A label for each step that the rows were gathered into: 1 if any of its rows has it, NaN if unknown."""
         labels = np.full(len(ends_s), np.nan)
         if self.labels is not None:
-            np.fmax.at(labels, np.searchsorted(ends_s, self.times_s).clip(max=len(ends_s) - 1), self.labels)
+            np.fmax.at(
+                labels, np.searchsorted(ends_s, self.times_s).clip(max=len(ends_s) - 1), self.labels
+            )
         return labels
 
 
 @lru_cache(maxsize=1024)
 def possible_ranges(channels: tuple[str, ...]) -> np.ndarray:
     """[low and high, channel]."""
-    return np.array([(describe(name).low, describe(name).high) for name in channels]).reshape(-1, 2).T
+    return (
+        np.array([(describe(name).low, describe(name).high) for name in channels]).reshape(-1, 2).T
+    )

@@ -14,9 +14,19 @@ HOUR_S = 3600.0
 DAY_S = 86400.0
 WEEK_S = 7 * DAY_S
 
-UTC_OFFSET = re.compile(r"(?:UTC|GMT|^\W*?) ?([-+−]) ?(\d\d?)(?::?([0-5]\d)|(\.5|\.75))?(?![\d-])", re.IGNORECASE)
+UTC_OFFSET = re.compile(
+    r"(?:UTC|GMT|^\W*?) ?([-+−]) ?(\d\d?)(?::?([0-5]\d)|(\.5|\.75))?(?![\d-])", re.IGNORECASE
+)
 _EPOCH = datetime(1970, 1, 1)
-_UNIT_S = {"ms": 0.001, "s": 1.0, "m": MINUTE_S, "min": MINUTE_S, "h": HOUR_S, "d": DAY_S, "w": WEEK_S}
+_UNIT_S = {
+    "ms": 0.001,
+    "s": 1.0,
+    "m": MINUTE_S,
+    "min": MINUTE_S,
+    "h": HOUR_S,
+    "d": DAY_S,
+    "w": WEEK_S,
+}
 _DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)\s*(ms|min|[smhdw])\s*")
 
 
@@ -40,9 +50,17 @@ def format_local(time_s: float, zone: tzinfo) -> str:
 
 def find_zone(name: str) -> tzinfo:
     offset = UTC_OFFSET.fullmatch(name)
-    zone = timezone.utc if name.upper() == "UTC" else zone_of_offset(offset) if offset else _region(name)
+    zone = (
+        timezone.utc
+        if name.upper() == "UTC"
+        else zone_of_offset(offset)
+        if offset
+        else _region(name)
+    )
     if zone is None:
-        raise InputError(f"unknown time zone {name!r}; use a name such as Asia/Shanghai or an offset such as UTC+8")
+        raise InputError(
+            f"unknown time zone {name!r}; use a name such as Asia/Shanghai or an offset such as UTC+8"
+        )
     return zone
 
 

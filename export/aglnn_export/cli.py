@@ -15,17 +15,36 @@ if TYPE_CHECKING:
     from aglnn_export.export import Stage, Variant
     from aglnn_training.run import Run
 
-_HEADINGS = ("stage", "stored", "non-zero", "FLOPs/window", "PR-AUC", "ROC-AUC", "next-step error", "3-hour error")
+_HEADINGS = (
+    "stage",
+    "stored",
+    "non-zero",
+    "FLOPs/window",
+    "PR-AUC",
+    "ROC-AUC",
+    "next-step error",
+    "3-hour error",
+)
 _ROW = "{:<14}{:>11}{:>11}{:>15}{:>9}{:>9}{:>17}{:>14}"
 
 
 @click.command()
 @click.argument("run_folder", metavar="RUN", type=click.Path(path_type=Path))
-@click.option("--out", required=True, type=OUTPUT_FILE, help="The bundle to write, such as model.aglnn.")
+@click.option(
+    "--out", required=True, type=OUTPUT_FILE, help="The bundle to write, such as model.aglnn."
+)
 @click.option("--variant", type=click.Choice(["light", "full"]), default="light", show_default=True)
-@click.option("--engine", type=click.Choice(["tensorrt"]), help="Also build and check an engine for this GPU.")
-@click.option("--against", type=INPUT_FILE, help="The bundle in use now, to compare with. Default: the starter model.")
-def export(run_folder: Path, out: Path, variant: Variant, engine: str | None, against: Path | None) -> None:
+@click.option(
+    "--engine", type=click.Choice(["tensorrt"]), help="Also build and check an engine for this GPU."
+)
+@click.option(
+    "--against",
+    type=INPUT_FILE,
+    help="The bundle in use now, to compare with. Default: the starter model.",
+)
+def export(
+    run_folder: Path, out: Path, variant: Variant, engine: str | None, against: Path | None
+) -> None:
     """Make a model bundle from the training run in the folder RUN, and say what it would change."""
     from aglnn_edge.model import STARTER_PATH
     from aglnn_edge.model.bundle import read_bundle, write_bundle
@@ -37,9 +56,13 @@ def export(run_folder: Path, out: Path, variant: Variant, engine: str | None, ag
     write_bundle(bundle, out)
     old_name = against.name if against else "the starter"
     for steps in run.stations:
-        click.echo("\n".join(report(old, bundle, old_name, steps, run.settings.config(steps.station))))
+        click.echo(
+            "\n".join(report(old, bundle, old_name, steps, run.settings.config(steps.station)))
+        )
     click.echo(f"\n{stages}")
-    click.echo(f"Wrote {out}: model {bundle.id}, checked against torch and the operators of TensorRT 8.5.")
+    click.echo(
+        f"Wrote {out}: model {bundle.id}, checked against torch and the operators of TensorRT 8.5."
+    )
     if engine:
         from aglnn_edge.model.tensorrt import build_engine
 

@@ -52,7 +52,9 @@ class Skill(NamedTuple):
         return gain >= LEAST_FORECAST_GAIN and self.pr_auc > other.pr_auc - LARGEST_LOSS
 
 
-def report(old: Bundle, new: Bundle, old_name: str, steps: Readings, config: StationConfig) -> list[str]:
+def report(
+    old: Bundle, new: Bundle, old_name: str, steps: Readings, config: StationConfig
+) -> list[str]:
     """Which model to use at this station, and what would change for the person on call."""
     recent, held_back = steps[-MAX_REPLAYED_ROWS:], split(steps)[1]
     marks = [
@@ -81,7 +83,9 @@ def report(old: Bundle, new: Bundle, old_name: str, steps: Readings, config: Sta
 
 def _forecast_news(before: Skill, after: Skill, old_name: str) -> str:
     if after.error is None:
-        return "The new model makes no forecast here, so it cannot warn before the water is harmful."
+        return (
+            "The new model makes no forecast here, so it cannot warn before the water is harmful."
+        )
     if before.error is None:
         return f"The new model forecasts the next hours, which {old_name} does not."
     gain = after.forecast_gain(before)
@@ -93,14 +97,18 @@ def _forecast_news(before: Skill, after: Skill, old_name: str) -> str:
     return f"On readings that it never saw, the new model forecasts 3 hours ahead {how} {old_name}."
 
 
-def held_back_skills(bundles: Sequence[Bundle], steps: Readings, config: StationConfig) -> list[Skill]:
+def held_back_skills(
+    bundles: Sequence[Bundle], steps: Readings, config: StationConfig
+) -> list[Skill]:
     """Each bundle's skill. Real events are too rare to rank by, so synthetic ones join them, anew in each round."""
     _, validation, test = split(steps)
     readings = test.readings[: test.lead + VALIDATION_ROWS]
     per_week = WEEK_S / float(np.median(np.diff(readings.times_s))) / ROWS_BETWEEN_EVENTS
     count = min(MAX_ROUNDS, math.ceil(VALIDATION_ROWS / len(readings)))
     rounds = [add_events(readings, VALIDATION_SEED + number, per_week) for number in range(count)]
-    start = round(SPLIT[0] * len(steps)) - validation.lead  # the forecast is judged on both parts, with nothing added
+    start = (
+        round(SPLIT[0] * len(steps)) - validation.lead
+    )  # the forecast is judged on both parts, with nothing added
     as_recorded = steps[start : start + validation.lead + VALIDATION_ROWS]
     return [
         Skill(
@@ -118,17 +126,25 @@ def _detector(bundle: Bundle, config: StationConfig) -> Detector:
 def _error(bundle: Bundle, readings: Readings, lead: int, config: StationConfig) -> float | None:
     pieces = list(_detector(bundle, config).stream(readings))
     times_s = np.concatenate([piece.times_s for piece in pieces])
-    values = np.concatenate([np.where(piece.flags < FAIL, piece.values, np.nan) for piece in pieces])
-    said = np.concatenate([piece.forecast[(..., *MEDIAN_COLUMNS["forecast_3h"])] for piece in pieces])
+    values = np.concatenate(
+        [np.where(piece.flags < FAIL, piece.values, np.nan) for piece in pieces]
+    )
+    said = np.concatenate(
+        [piece.forecast[(..., *MEDIAN_COLUMNS["forecast_3h"])] for piece in pieces]
+    )
     if np.isnan(said).all():
         return None
-    return forecast_error(values[lead:], said[lead:], values_after(times_s, values, 3 * HOUR_S)[lead:])
+    return forecast_error(
+        values[lead:], said[lead:], values_after(times_s, values, 3 * HOUR_S)[lead:]
+    )
 
 
 def _pr_auc(bundle: Bundle, rounds: list[Readings], since_s: float, config: StationConfig) -> float:
     scores, labels = [], []
     for readings in rounds:
-        pieces = [(piece.times_s, piece.score) for piece in _detector(bundle, config).stream(readings)]
+        pieces = [
+            (piece.times_s, piece.score) for piece in _detector(bundle, config).stream(readings)
+        ]
         times_s, score = map(np.concatenate, zip(*pieces, strict=True))
         counted = (times_s >= since_s) & ~np.isnan(score)
         scores.append(score[counted])

@@ -46,7 +46,9 @@ def export(
     settings, recipe = run.settings, run.settings.recipe
     prepare_torch(settings.seed)
     for name, network in lighten(run.network, run.dataset, recipe, settings.seed, report):
-        stage = Stage(name, measure_size(network), measure(network, run.dataset, "validation", recipe))
+        stage = Stage(
+            name, measure_size(network), measure(network, run.dataset, "validation", recipe)
+        )
         on_stage(stage)
         if variant == "full":
             break
@@ -67,13 +69,22 @@ def export(
         graph_sha256=hashlib.sha256(graph).hexdigest(),
         reference=[],
         size=stage.size,
-        metrics={f"{part}_{name}": value for part, metrics in parts.items() for name, value in metrics.items()},
+        metrics={
+            f"{part}_{name}": value
+            for part, metrics in parts.items()
+            for name, value in metrics.items()
+        },
         origin=settings.origin,
         distance_gain=recipe.distance_gain,
     )
     backend = CpuBackend(Bundle(manifest, graph))
     check_against_torch(backend, network, settings.features, max(run.stations, key=len))
-    return Bundle(msgspec.structs.replace(manifest, reference=reference.outputs(backend, shape.width).tolist()), graph)
+    return Bundle(
+        msgspec.structs.replace(
+            manifest, reference=reference.outputs(backend, shape.width).tolist()
+        ),
+        graph,
+    )
 
 
 def lighten(

@@ -31,7 +31,14 @@ EMBEDDINGS = (
     Units(("channels.first",), ("channels.second",)),
     Units(
         ("channels.second", "channels.embed"),
-        ("channels.key", "channels.peak", "channels.own", "cell.drive", "cell.gates_from_input", "context_from_input"),
+        (
+            "channels.key",
+            "channels.peak",
+            "channels.own",
+            "cell.drive",
+            "cell.gates_from_input",
+            "context_from_input",
+        ),
     ),
     Units(
         ("context_from_state", "context_from_input", "readout"),
@@ -45,7 +52,9 @@ EMBEDDINGS = (
 
 def hidden_units(network: AGLNN) -> Units:
     """The state feeds back through the first of the recurrent matrix's factors, if it has two."""
-    return HIDDEN._replace(readers=("cell.narrow" if network.shape.rank else "cell.recurrent", *HIDDEN.readers))
+    return HIDDEN._replace(
+        readers=("cell.narrow" if network.shape.rank else "cell.recurrent", *HIDDEN.readers)
+    )
 
 
 def choose_dropped(network: AGLNN, nested: bool) -> dict[Units, list[int]]:
@@ -55,8 +64,14 @@ def choose_dropped(network: AGLNN, nested: bool) -> dict[Units, list[int]]:
         writers, readers = layers(network, units.writers), layers(network, units.readers)
         if writers:
             written = sum(layer.weight.square().sum(1) for layer in writers)
-            strength = torch.as_tensor(written * sum(layer.weight.square().sum(0) for layer in readers))
-            order = torch.arange(len(strength)) if nested else strength.argsort(descending=True, stable=True)
+            strength = torch.as_tensor(
+                written * sum(layer.weight.square().sum(0) for layer in readers)
+            )
+            order = (
+                torch.arange(len(strength))
+                if nested
+                else strength.argsort(descending=True, stable=True)
+            )
             dropped[units] = sorted(order[len(order) // 2 :].tolist())
     return dropped
 
@@ -78,11 +93,17 @@ def merge_gates(network: AGLNN) -> AGLNN:
     merged = copy.deepcopy(network)
     cell = merged.cell
     for layer in (cell.gates_from_state, cell.gates_from_input):
-        torch_pruning.prune_linear_out_channels(layer, list(range(cell.key_size, 2 * cell.key_size)))
+        torch_pruning.prune_linear_out_channels(
+            layer, list(range(cell.key_size, 2 * cell.key_size))
+        )
     cell.merged_gates, merged.shape = True, network.shape.merged()
     return merged
 
 
 def layers(network: AGLNN, names: tuple[str, ...]) -> list[nn.Linear]:
     """Those of the names that this recipe's network has."""
-    return [layer for name, layer in network.named_modules() if name in names and isinstance(layer, nn.Linear)]
+    return [
+        layer
+        for name, layer in network.named_modules()
+        if name in names and isinstance(layer, nn.Linear)
+    ]

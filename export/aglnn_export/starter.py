@@ -37,14 +37,29 @@ def read_stations(data: Path, left_out: tuple[str, ...] = ()) -> list[Readings]:
 
 @click.command()
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--epochs", type=click.IntRange(min=1), help=f"Of the first stage. Default: {PRETRAINING.max_epochs}.")
+@click.option(
+    "--epochs",
+    type=click.IntRange(min=1),
+    help=f"Of the first stage. Default: {PRETRAINING.max_epochs}.",
+)
 @click.option("--start-from", type=INPUT_FILE, help="Weights to use in place of the first stage's.")
-@click.option("--keep-score", is_flag=True, help="With --start-from: skip both stages, and train only the outlook.")
+@click.option(
+    "--keep-score",
+    is_flag=True,
+    help="With --start-from: skip both stages, and train only the outlook.",
+)
 @click.option("--seed", default=0, show_default=True)
 @click.option(
-    "--leave-out", multiple=True, metavar="WORD", help="Skip series with this in their name, to test on them."
+    "--leave-out",
+    multiple=True,
+    metavar="WORD",
+    help="Skip series with this in their name, to test on them.",
 )
-@click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="Write here, not into the packages.")
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Write here, not into the packages.",
+)
 def rebuild(
     data: Path,
     epochs: int | None,
@@ -75,9 +90,19 @@ def rebuild(
     click.echo(f"{stages}\nThe starter is now model {bundle.id}.")
 
 
-def _stage(name: str, stations: list[Readings], recipe: Recipe, seed: int, initial: Path | None) -> Trained:
+def _stage(
+    name: str, stations: list[Readings], recipe: Recipe, seed: int, initial: Path | None
+) -> Trained:
     with showing_progress(name) as report:
-        trained = train(stations, recipe, seed=seed, from_scratch=True, initial=initial, pooled=True, report=report)
+        trained = train(
+            stations,
+            recipe,
+            seed=seed,
+            from_scratch=True,
+            initial=initial,
+            pooled=True,
+            report=report,
+        )
     if trained.fit.interrupted:
         raise click.Abort
     return trained

@@ -35,7 +35,11 @@ def step_graph(network: AGLNN) -> bytes:
     example = (torch.ones(7, shape.width), torch.ones(1, 1), torch.zeros(WINDOW, shape.hidden))
     axes = {"features": {0: "channels"}, "attention": {1: "channels"}, "heads": {0: "channels"}}
     return export_graph(
-        RollingStep(network), example, input_names=INPUT_NAMES, output_names=OUTPUT_NAMES, dynamic_axes=axes
+        RollingStep(network),
+        example,
+        input_names=INPUT_NAMES,
+        output_names=OUTPUT_NAMES,
+        dynamic_axes=axes,
     )
 
 
@@ -43,6 +47,10 @@ def export_graph(module: nn.Module, example: tuple[Tensor, ...], **options: obje
     """The TorchScript exporter, because the newer one cannot be relied on for opset 17 in one file."""
     buffer = io.BytesIO()
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # that it is deprecated, and that it fixes the number of windows
-        torch.onnx.export(module.eval(), example, buffer, dynamo=False, opset_version=OPSET, **options)  # type: ignore
+        warnings.simplefilter(
+            "ignore"
+        )  # that it is deprecated, and that it fixes the number of windows
+        torch.onnx.export(
+            module.eval(), example, buffer, dynamo=False, opset_version=OPSET, **options
+        )  # type: ignore
     return buffer.getvalue()

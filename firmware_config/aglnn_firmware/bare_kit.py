@@ -24,8 +24,12 @@ BYTECODE_FACTOR = 1.5  # what compiling adds to the unpacked wheels, with room t
 def write_bare_kit(kit: Path, out: Path) -> Contents:
     """Each copy is checked against the kit's checksums."""
     if not all((kit / name).is_file() for name in (*PROGRAM, MANIFEST, CHECKSUMS)):
-        raise InputError(f"{kit} is not a kit that installs; give the folder that `aglnn-edge provision --out` wrote")
-    lines = (line.partition("  ") for line in (kit / CHECKSUMS).read_text(errors="replace").splitlines())
+        raise InputError(
+            f"{kit} is not a kit that installs; give the folder that `aglnn-edge provision --out` wrote"
+        )
+    lines = (
+        line.partition("  ") for line in (kit / CHECKSUMS).read_text(errors="replace").splitlines()
+    )
     digests = {name: digest for digest, _, name in lines}
     wheels = [name for name in digests if Path(name).parent == Path("wheels")]
     (out / "wheels").mkdir(parents=True)
@@ -36,14 +40,20 @@ def write_bare_kit(kit: Path, out: Path) -> Contents:
         if name not in files or files[name].digest != digests.get(name):
             raise InputError(f"the kit is damaged ({name}); copy it again")
 
-    fields = msgspec.json.decode((out / MANIFEST).read_bytes())  # untyped, since another release may have made it
+    fields = msgspec.json.decode(
+        (out / MANIFEST).read_bytes()
+    )  # untyped, since another release may have made it
     release = _release_of(fields, (out / "requirements.txt").read_bytes())
     (out / MANIFEST).write_bytes(msgspec.json.encode({**fields, **NO_SITE}))
     files[MANIFEST] = KitFile.of(out / MANIFEST)
-    (out / CHECKSUMS).write_bytes("".join(f"{file.digest}  {name}\n" for name, file in files.items()).encode())
+    (out / CHECKSUMS).write_bytes(
+        "".join(f"{file.digest}  {name}\n" for name, file in files.items()).encode()
+    )
     files[CHECKSUMS] = KitFile.of(out / CHECKSUMS)
 
-    copies_bytes = 2 * sum(file.size for file in files.values())  # the one that installs, and the one that is kept
+    copies_bytes = 2 * sum(
+        file.size for file in files.values()
+    )  # the one that installs, and the one that is kept
     unpacked_bytes = sum(_unpacked_bytes(out / name) for name in wheels)
     contents = Contents(1, release, files, copies_bytes + round(BYTECODE_FACTOR * unpacked_bytes))
     (out / CONTENTS).write_bytes(msgspec.json.encode(contents))
@@ -52,7 +62,9 @@ def write_bare_kit(kit: Path, out: Path) -> Contents:
 
 def _release_of(manifest: dict[str, Any], requirements: bytes) -> Release:
     if manifest["format"] != 1:
-        raise InputError(f"the kit has format {manifest['format']}; push it with the release that made it")
+        raise InputError(
+            f"the kit has format {manifest['format']}; push it with the release that made it"
+        )
     return Release(
         id=hashlib.sha256(requirements).hexdigest()[:12],  # as in common.sh
         version=manifest["version"],

@@ -57,9 +57,13 @@ def load_board(board_id: str) -> Board:
     return msgspec.toml.decode((PROFILES / f"{board_id}.toml").read_bytes(), type=Board)
 
 
-def find_target(board_id: str, system_id: Optional[str] = None, python: Optional[str] = None) -> Target:
+def find_target(
+    board_id: str, system_id: Optional[str] = None, python: Optional[str] = None
+) -> Target:
     board = load_board(board_id)
     system = board.systems.get((system_id or next(iter(board.systems))).lower())
     if system is None:
-        raise InputError(f"--os for a {board.name} must be {' or '.join(board.systems)}, not {system_id!r}")
+        raise InputError(
+            f"--os for a {board.name} must be {' or '.join(board.systems)}, not {system_id!r}"
+        )
     return Target(board, msgspec.structs.replace(system, python=python or system.python))

@@ -22,10 +22,14 @@ HEADER = "#cloud-config"
 def merged_user_data(boot: Path, target: Target) -> str:
     """The card's user-data with our one command after its own. cloud-init reads it with the same YAML loader."""
     if not target.system.boot_mount:
-        raise InputError(f"{target.system.name} has no cloud-init; use --out, and run install.sh on the board")
+        raise InputError(
+            f"{target.system.name} has no cloud-init; use --out, and run install.sh on the board"
+        )
     path = boot / "user-data"
     if not path.is_file():
-        raise InputError(f"{boot} has no user-data; it must be the boot partition of {target.system.name}")
+        raise InputError(
+            f"{boot} has no user-data; it must be the boot partition of {target.system.name}"
+        )
     settings = _read_settings(path)
     if not _sets_a_user(settings, boot):
         raise InputError(
@@ -49,7 +53,9 @@ def put_on_card(kit: Path, boot: Path, user_data: str) -> None:
         raise InputError(f"the kit needs {needed >> 20} MB and {boot} has {free >> 20} MB free")
     with replacing_kit(boot / KIT_FOLDER) as draft:
         for name, source in {**files, Path(FIRST_BOOT): SCRIPTS / FIRST_BOOT}.items():
-            with replacing(draft / name) as copy:  # FAT has no modes to copy, and the card is about to be unplugged
+            with replacing(
+                draft / name
+            ) as copy:  # FAT has no modes to copy, and the card is about to be unplugged
                 shutil.copyfile(source, copy)
     with replacing(boot / "user-data") as draft:
         draft.write_bytes(user_data.encode())
@@ -60,7 +66,10 @@ def _sets_a_user(settings: dict[str, Any], boot: Path) -> bool:
     users = settings.get("users")
     entries = [settings.get("user"), *(users if isinstance(users, (list, dict)) else [users])]
     names = [entry.get("name") if isinstance(entry, dict) else entry for entry in entries]
-    answers = [boot / "userconf", boot / "userconf.txt"]  # NAME:HASH, which the dialog takes in place of a keyboard
+    answers = [
+        boot / "userconf",
+        boot / "userconf.txt",
+    ]  # NAME:HASH, which the dialog takes in place of a keyboard
     is_answered = any(path.is_file() and b":" in path.read_bytes() for path in answers)
     return is_answered or any(name and name != "default" for name in names)
 
@@ -70,8 +79,12 @@ def _read_settings(path: Path) -> dict[str, Any]:
         text = path.read_text(encoding="utf-8-sig")
         settings = yaml.safe_load(text) or {}
     except (UnicodeDecodeError, yaml.YAMLError) as error:
-        mark = getattr(error, "problem_mark", None)  # the error itself quotes the line, which may hold a password
-        raise InputError(f"{path} is not YAML in UTF-8" + (f"; see line {mark.line + 1}" if mark else "")) from None
+        mark = getattr(
+            error, "problem_mark", None
+        )  # the error itself quotes the line, which may hold a password
+        raise InputError(
+            f"{path} is not YAML in UTF-8" + (f"; see line {mark.line + 1}" if mark else "")
+        ) from None
     if not isinstance(settings, dict) or (text.strip() and not text.lstrip().startswith(HEADER)):
         raise InputError(f"{path} is not a {HEADER} file, so nothing can be added to it")
     return settings

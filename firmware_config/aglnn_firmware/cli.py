@@ -10,7 +10,14 @@ from typing import TYPE_CHECKING, Sequence
 import click
 
 from aglnn_edge.cli.live import echo_json, mqtt_option, pick_station
-from aglnn_edge.cli.options import INPUT_FILE, OUTPUT_FILE, backend_option, config_option, json_option, model_option
+from aglnn_edge.cli.options import (
+    INPUT_FILE,
+    OUTPUT_FILE,
+    backend_option,
+    config_option,
+    json_option,
+    model_option,
+)
 from aglnn_edge.cli.reading import read_for_command, read_options
 from aglnn_edge.errors import InputError
 from aglnn_firmware.boards import board_ids, find_target
@@ -27,19 +34,55 @@ _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red", "skip": None}
 
 @click.command()
 @click.option("--board", type=click.Choice(board_ids(), case_sensitive=False), required=True)
-@click.option("--os", "system", metavar="NAME", help="The board's system. For a Pi: trixie (the default) or bookworm.")
-@click.option("--python", metavar="X.Y", help="The board's Python, if it is not the one that its system comes with.")
+@click.option(
+    "--os",
+    "system",
+    metavar="NAME",
+    help="The board's system. For a Pi: trixie (the default) or bookworm.",
+)
+@click.option(
+    "--python",
+    metavar="X.Y",
+    help="The board's Python, if it is not the one that its system comes with.",
+)
 @click.option("--config", "config_path", type=INPUT_FILE, help="The site.toml for the board.")
 @model_option
 @click.option("--out", type=FOLDER, help="The folder for the kit.")
-@click.option("--boot-dir", type=EXISTING_FOLDER, help="A fresh Pi card's boot partition, to install at first boot.")
+@click.option(
+    "--boot-dir",
+    type=EXISTING_FOLDER,
+    help="A fresh Pi card's boot partition, to install at first boot.",
+)
 @click.option("--mosquitto", is_flag=True, help="Set up a broker on the board.")
-@click.option("--debs", type=EXISTING_FOLDER, help="A folder with Mosquitto's .deb files, in place of fetching them.")
-@click.option("--no-debs", is_flag=True, help="Fetch no .deb files, for a board that has Mosquitto or the internet.")
-@click.option("--ntp", "time_servers", multiple=True, metavar="HOST", help="A time server that the site can reach.")
-@click.option("--bench-only", is_flag=True, help="A kit that only runs `bench`, with no config and no root.")
-@click.option("--history", multiple=True, metavar="STATION=FILE", help="A station's past readings. Repeat it for more.")
-@click.option("--restore", "backup", type=INPUT_FILE, help="A backup of the board that this one replaces.")
+@click.option(
+    "--debs",
+    type=EXISTING_FOLDER,
+    help="A folder with Mosquitto's .deb files, in place of fetching them.",
+)
+@click.option(
+    "--no-debs",
+    is_flag=True,
+    help="Fetch no .deb files, for a board that has Mosquitto or the internet.",
+)
+@click.option(
+    "--ntp",
+    "time_servers",
+    multiple=True,
+    metavar="HOST",
+    help="A time server that the site can reach.",
+)
+@click.option(
+    "--bench-only", is_flag=True, help="A kit that only runs `bench`, with no config and no root."
+)
+@click.option(
+    "--history",
+    multiple=True,
+    metavar="STATION=FILE",
+    help="A station's past readings. Repeat it for more.",
+)
+@click.option(
+    "--restore", "backup", type=INPUT_FILE, help="A backup of the board that this one replaces."
+)
 @read_options
 def provision(
     board: str,
@@ -63,12 +106,30 @@ def provision(
     service_options = (config_path, boot_dir, mosquitto, debs, time_servers, history, backup)
     for is_wrong, complaint in (
         (not out and not boot_dir, "say where the kit goes, with --out or --boot-dir"),
-        (not config_path and not bench_only, "give --config; `aglnn-edge init --out site.toml` writes one"),
-        (bench_only and any(service_options), "--bench-only takes only --board, --os, --python, --model and --out"),
-        (python and not re.fullmatch(r"3\.([89]|[1-9][0-9])", python), "--python must be 3.8 or later, such as 3.11"),
-        (debs and not (mosquitto and packages), "--debs needs --mosquitto, and a folder with .deb files"),
-        (no_debs and (debs or not mosquitto), "--no-debs needs --mosquitto, and does not go with --debs"),
-        (not all(re.fullmatch(r"[\w.:-]+", host, re.ASCII) for host in time_servers), "--ntp takes a host's name"),
+        (
+            not config_path and not bench_only,
+            "give --config; `aglnn-edge init --out site.toml` writes one",
+        ),
+        (
+            bench_only and any(service_options),
+            "--bench-only takes only --board, --os, --python, --model and --out",
+        ),
+        (
+            python and not re.fullmatch(r"3\.([89]|[1-9][0-9])", python),
+            "--python must be 3.8 or later, such as 3.11",
+        ),
+        (
+            debs and not (mosquitto and packages),
+            "--debs needs --mosquitto, and a folder with .deb files",
+        ),
+        (
+            no_debs and (debs or not mosquitto),
+            "--no-debs needs --mosquitto, and does not go with --debs",
+        ),
+        (
+            not all(re.fullmatch(r"[\w.:-]+", host, re.ASCII) for host in time_servers),
+            "--ntp takes a host's name",
+        ),
     ):
         if is_wrong:
             raise InputError(complaint)
@@ -85,7 +146,9 @@ def provision(
         write_kit(order, kit, say=lambda text: click.echo(text, err=True))
         if boot_dir:
             put_on_card(kit, boot_dir, user_data)
-            click.echo(f"Eject {boot_dir} and boot the board. It installs by itself, and logs to aglnn-install.log.")
+            click.echo(
+                f"Eject {boot_dir} and boot the board. It installs by itself, and logs to aglnn-install.log."
+            )
         if out:
             command = "bash bench.sh" if bench_only else "sudo bash install.sh"
             click.echo(f"Copy {out} to the board, and in it run: {command}")
@@ -113,7 +176,12 @@ def _read_history(entries: Sequence[str], reading: ReadOptions) -> list[Readings
 @backend_option
 @mqtt_option
 @json_option
-@click.option("--support", type=OUTPUT_FILE, metavar="FILE.zip", help="Also write an archive to send, with no secrets.")
+@click.option(
+    "--support",
+    type=OUTPUT_FILE,
+    metavar="FILE.zip",
+    help="Also write an archive to send, with no secrets.",
+)
 def doctor(
     config_path: Path | None,
     state_dir: Path | None,

@@ -21,7 +21,10 @@ from aglnn_firmware.boards import Archive
 
 KEYS = Path(__file__).with_name("keys")
 TIMEOUT_S = 60
-ON_EVERY_BOARD = ("systemd", "adduser")  # as are the essential packages, and all that these depend on
+ON_EVERY_BOARD = (
+    "systemd",
+    "adduser",
+)  # as are the essential packages, and all that these depend on
 OTHER_WAYS = "give Mosquitto's packages with --debs, or let the board fetch them with --no-debs"
 
 
@@ -31,14 +34,20 @@ def fetch_debs(name: str, archive: Archive, folder: Path) -> None:
     stock = index.closure([*index.essential, *ON_EVERY_BOARD], present=set())
     for package in sorted(index.closure([name], present=stock)):
         stanza = index.stanzas[package]
-        content = _download_checked(f"{archive.url}/{_field(stanza, 'Filename')}", _field(stanza, "SHA256"))
+        content = _download_checked(
+            f"{archive.url}/{_field(stanza, 'Filename')}", _field(stanza, "SHA256")
+        )
         (folder / f"{package}.deb").write_bytes(content)
 
 
 class _Index:
     def __init__(self, stanzas: Iterable[str]) -> None:
-        self.stanzas = {_field(stanza, "Package"): stanza for stanza in stanzas}  # a later suite has the updates
-        self.essential = [name for name, stanza in self.stanzas.items() if "\nEssential: yes" in stanza]
+        self.stanzas = {
+            _field(stanza, "Package"): stanza for stanza in stanzas
+        }  # a later suite has the updates
+        self.essential = [
+            name for name, stanza in self.stanzas.items() if "\nEssential: yes" in stanza
+        ]
 
     def closure(self, roots: Iterable[str], present: set[str]) -> set[str]:
         """The packages that installing `roots` adds to those `present`."""
@@ -51,7 +60,9 @@ class _Index:
                 package = self._choose(choices)
                 added.add(package)
                 provided.update(self._names_of(package))
-                pending += self._relations(package, "Pre-Depends") + self._relations(package, "Depends")
+                pending += self._relations(package, "Pre-Depends") + self._relations(
+                    package, "Depends"
+                )
         return added
 
     def _choose(self, choices: list[str]) -> str:
@@ -75,7 +86,10 @@ def _stanzas(archive: Archive, suite: str) -> Iterator[str]:
     release = _signed_text(f"{folder}/InRelease", KEYS / archive.keyring)
     if suite not in (_field(release, "Suite"), _field(release, "Codename")):
         raise AglnnError(f"{folder}/InRelease is for another release than {suite}")
-    digests = {name: digest for digest, name in re.findall(r"^ ([0-9a-f]{64}) +\d+ (\S+)$", release, re.MULTILINE)}
+    digests = {
+        name: digest
+        for digest, name in re.findall(r"^ ([0-9a-f]{64}) +\d+ (\S+)$", release, re.MULTILINE)
+    }
     for component in archive.components:
         name = f"{component}/binary-{archive.architecture}/Packages.xz"
         packed = _download_checked(f"{folder}/{name}", digests.get(name))
@@ -88,20 +102,26 @@ def _field(stanza: str, name: str) -> str:
 
 def _signed_text(url: str, keyring: Path) -> str:
     if not shutil.which("gpgv"):
-        raise AglnnError(f"checking the archive needs gpgv (on macOS: brew install gnupg); install it, or {OTHER_WAYS}")
+        raise AglnnError(
+            f"checking the archive needs gpgv (on macOS: brew install gnupg); install it, or {OTHER_WAYS}"
+        )
     command = ["gpgv", "--status-fd=2", f"--keyring={keyring}", "--output=-", "-"]
     done = subprocess.run(command, input=_download(url), capture_output=True)
     # An archive signs with several keys, and gpgv's exit status is a failure unless it has them all.
     verdicts = set(re.findall(rb"^\[GNUPG:\] (\w+)", done.stderr, re.MULTILINE))
     if b"GOODSIG" not in verdicts or verdicts & {b"BADSIG", b"ERROR"}:
-        raise AglnnError(f"{url} does not bear the archive's signature; a proxy or a login page may be in the way")
+        raise AglnnError(
+            f"{url} does not bear the archive's signature; a proxy or a login page may be in the way"
+        )
     return done.stdout.decode()
 
 
 def _download_checked(url: str, sha256: str | None) -> bytes:
     content = _download(url)
     if hashlib.sha256(content).hexdigest() != sha256:
-        raise AglnnError(f"{url} is not the file that the archive signed; it may be in mid-update, so try again")
+        raise AglnnError(
+            f"{url} is not the file that the archive signed; it may be in mid-update, so try again"
+        )
     return content
 
 
@@ -110,4 +130,6 @@ def _download(url: str) -> bytes:
         with urllib.request.urlopen(url, timeout=TIMEOUT_S) as reply:
             return reply.read()
     except (OSError, http.client.HTTPException) as error:
-        raise AglnnError(f"cannot fetch {url} ({getattr(error, 'reason', error)}); {OTHER_WAYS}") from None
+        raise AglnnError(
+            f"cannot fetch {url} ({getattr(error, 'reason', error)}); {OTHER_WAYS}"
+        ) from None

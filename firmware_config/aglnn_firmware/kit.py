@@ -22,7 +22,18 @@ from aglnn_edge.store.backup import unpack_backup
 from aglnn_edge.updates.envelope import read_key
 from aglnn_firmware.boards import Target
 from aglnn_firmware.debs import fetch_debs
-from aglnn_firmware.manifest import BACKUP, CHECKSUMS, CONFIG, DEBS, MANIFEST, MODEL, MODELS, SCRIPTS, SITE, KitManifest
+from aglnn_firmware.manifest import (
+    BACKUP,
+    CHECKSUMS,
+    CONFIG,
+    DEBS,
+    MANIFEST,
+    MODEL,
+    MODELS,
+    SCRIPTS,
+    SITE,
+    KitManifest,
+)
 from aglnn_firmware.site_files import copy_site, local_port
 from aglnn_firmware.wheels import Wheel, gather_wheels
 
@@ -91,15 +102,25 @@ def replacing_kit(out: Path) -> Iterator[Path]:
     """Gives an empty draft that takes the place of `out`, unless `out` holds anything besides an older kit."""
     out = out.resolve()
     names = {path.name for path in out.glob("*") if not path.name.startswith(".")}
-    foreign = names - _OWN_NAMES - {script.name for script in SCRIPTS.iterdir()} if MANIFEST in names else names
+    foreign = (
+        names - _OWN_NAMES - {script.name for script in SCRIPTS.iterdir()}
+        if MANIFEST in names
+        else names
+    )
     if foreign:
-        raise InputError(f"{out} holds {min(foreign)}, which is not part of a kit; give a new or empty folder")
+        raise InputError(
+            f"{out} holds {min(foreign)}, which is not part of a kit; give a new or empty folder"
+        )
     out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".kit-", dir=out if out.is_dir() else out.parent) as scratch:
+    with tempfile.TemporaryDirectory(
+        prefix=".kit-", dir=out if out.is_dir() else out.parent
+    ) as scratch:
         draft = Path(scratch, "new")
         draft.mkdir()
         yield draft
-        out.mkdir(exist_ok=True)  # it stays in place, since it may be a mount point or a shell's working folder
+        out.mkdir(
+            exist_ok=True
+        )  # it stays in place, since it may be a mount point or a shell's working folder
         for name in names:
             (out / name).rename(Path(scratch, name))
         for path in list(draft.iterdir()):
@@ -123,7 +144,9 @@ def _check_broker(order: Order, kit: Path) -> Iterator[str]:
         if is_local:
             yield "the config's broker is on the board, and this kit sets none up; --mosquitto would"
     elif not is_local or site.mqtt.username or site.mqtt.password or "@" in site.mqtt.url:
-        raise InputError("with --mosquitto, mqtt.url must be mqtt://localhost:PORT, with no username or password")
+        raise InputError(
+            "with --mosquitto, mqtt.url must be mqtt://localhost:PORT, with no username or password"
+        )
 
 
 def _write_debs(order: Order, folder: Path, say: Callable[[str], None]) -> None:
@@ -158,7 +181,9 @@ def _write_scripts(order: Order, kit: Path) -> None:
         "PYTHON_VERSION": system.python,
         "GLIBC": system.glibc,
         "OTHERWISE": board.otherwise,
-        "SYSTEM_PACKAGES": "yes" if board.gpu else "",  # TensorRT's bindings belong to the system's Python
+        "SYSTEM_PACKAGES": "yes"
+        if board.gpu
+        else "",  # TensorRT's bindings belong to the system's Python
     }
     lines = [f"KIT_{name}={shlex.quote(value)}\n" for name, value in facts.items()]
     (kit / "target.env").write_bytes("".join(lines).encode())

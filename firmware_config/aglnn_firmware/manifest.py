@@ -13,7 +13,9 @@ MANIFEST = "kit.json"
 MODEL = "model.aglnn"
 MODELS = "models"  # a bundle for each station, in place of MODEL
 BACKUP = "backup.zip"
-SITE = "site"  # the config and the files that it names: the only part of a kit that can hold secrets
+SITE = (
+    "site"  # the config and the files that it names: the only part of a kit that can hold secrets
+)
 CONFIG = "site.toml"
 SECRETS = "secrets.env"
 DEBS = "debs"
@@ -25,7 +27,9 @@ class KitManifest(msgspec.Struct, frozen=True):
     format: Literal[1]
     version: str
     target: Target
-    own_model: bool  # false for the starter, which must not displace a model that a board already has
+    own_model: (
+        bool  # false for the starter, which must not displace a model that a board already has
+    )
     history: Dict[str, str] = {}  # station to file; a station's name is not safe as a file's
     mosquitto: bool = False
     time_servers: List[str] = []

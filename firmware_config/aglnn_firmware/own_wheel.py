@@ -21,7 +21,9 @@ def write_own_wheel(folder: Path) -> Path:
     for name in ("METADATA", "WHEEL", "entry_points.txt"):
         files[f"{stem}.dist-info/{name}"] = (installed.read_text(name) or "").encode()
     record = f"{stem}.dist-info/RECORD"
-    lines = [f"{name},sha256={_digest(content)},{len(content)}\n" for name, content in files.items()]
+    lines = [
+        f"{name},sha256={_digest(content)},{len(content)}\n" for name, content in files.items()
+    ]
     files[record] = "".join([*lines, f"{record},,\n"]).encode()
 
     path = folder / f"{stem}-py3-none-any.whl"
@@ -35,11 +37,14 @@ def _files_of(package: str) -> dict[str, bytes]:
     spec = find_spec(package)
     assert spec is not None
     folder = Path(str(spec.origin)).parent
-    names = (path.relative_to(folder.parent) for path in sorted(folder.rglob("*")) if path.is_file())
+    names = (
+        path.relative_to(folder.parent) for path in sorted(folder.rglob("*")) if path.is_file()
+    )
     return {
         name.as_posix(): (folder.parent / name).read_bytes()
         for name in names
-        if name.suffix != FOR_TRAINING and not any(part.startswith((".", "__pycache__")) for part in name.parts)
+        if name.suffix != FOR_TRAINING
+        and not any(part.startswith((".", "__pycache__")) for part in name.parts)
     }
 
 

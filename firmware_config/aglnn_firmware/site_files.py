@@ -24,10 +24,14 @@ def copy_site(config_path: Path, folder: Path) -> Iterator[str]:
     load_config(config_path)  # so that an error names the engineer's file, not our copy
     folder.mkdir(mode=0o700)
     _write_private(folder / CONFIG, config_path.read_bytes())
-    site = load_config(folder / CONFIG)  # from here, the relative paths are the ones inside `folder`
+    site = load_config(
+        folder / CONFIG
+    )  # from here, the relative paths are the ones inside `folder`
     if site.storage.state_dir:
         yield "a board keeps its data in /var/lib/aglnn-edge, not in storage.state_dir; mount another disk there"
-    for key, path in find_all(site, Path):  # an error names the key, since the value may be a mistyped secret
+    for key, path in find_all(
+        site, Path
+    ):  # an error names the key, since the value may be a mistyped secret
         if path is site.storage.state_dir:
             continue
         name = path.relative_to(folder.absolute()) if folder.absolute() in path.parents else path
@@ -35,7 +39,9 @@ def copy_site(config_path: Path, folder: Path) -> Iterator[str]:
             try:
                 content = (config_path.parent / name).read_bytes()
             except OSError as error:
-                raise InputError(f"cannot read the file that {key} names: {error.strerror}") from None
+                raise InputError(
+                    f"cannot read the file that {key} names: {error.strerror}"
+                ) from None
             _write_private(path, content)
         elif str(name).startswith(SYSTEM_FOLDERS):
             yield f"{name} is not in the kit; it must be on the board, readable by the user aglnn"
@@ -46,12 +52,16 @@ def copy_site(config_path: Path, folder: Path) -> Iterator[str]:
 
     variables = {secret.env: key for key, secret in find_all(site, Secret) if secret.env}
     if variables:
-        _write_private(folder / SECRETS, _secrets_for_systemd(config_path.with_name(SECRETS), variables))
+        _write_private(
+            folder / SECRETS, _secrets_for_systemd(config_path.with_name(SECRETS), variables)
+        )
 
 
 def local_port(site: SiteConfig) -> int | None:
     """The port, if the config's broker is a plain one on the board itself."""
-    endpoint = Endpoint.resolve(None, MqttConfig(url=site.mqtt.url, username="-"))  # reads no secret
+    endpoint = Endpoint.resolve(
+        None, MqttConfig(url=site.mqtt.url, username="-")
+    )  # reads no secret
     return endpoint.port if endpoint.host in LOCAL_HOSTS and not endpoint.tls else None
 
 
@@ -65,9 +75,13 @@ def _secrets_for_systemd(path: Path, variables: dict[str, str]) -> bytes:
     values = {found[1]: found[3] for found in map(_ASSIGNMENT.fullmatch, lines) if found}
     for name, key in variables.items():
         if not values.get(name):
-            raise InputError(f"{path} lacks the variable that {key}.env names; add the line NAME='its value'")
+            raise InputError(
+                f"{path} lacks the variable that {key}.env names; add the line NAME='its value'"
+            )
         if re.search("['“”‘’]", values[name]):
-            raise InputError(f"{path}: {name} has a curly or inner quote; mend it, or keep that secret in a file")
+            raise InputError(
+                f"{path}: {name} has a curly or inner quote; mend it, or keep that secret in a file"
+            )
     return "".join(f"{name}='{values[name]}'\n" for name in variables).encode()
 
 

@@ -37,9 +37,18 @@ class Wheel(NamedTuple):
     @classmethod
     def read(cls, path: Path) -> Wheel:
         with zipfile.ZipFile(path) as archive:
-            member = next(name for name in archive.namelist() if name.partition(".dist-info/")[2] == "METADATA")
+            member = next(
+                name
+                for name in archive.namelist()
+                if name.partition(".dist-info/")[2] == "METADATA"
+            )
             headers = BytesHeaderParser().parsebytes(archive.read(member))
-        return cls(path, canonicalize_name(headers["Name"]), headers["Version"], headers.get_all("Requires-Dist", []))
+        return cls(
+            path,
+            canonicalize_name(headers["Name"]),
+            headers["Version"],
+            headers.get_all("Requires-Dist", []),
+        )
 
     @property
     def pin(self) -> str:
@@ -50,14 +59,19 @@ def gather_wheels(target: Target, folder: Path) -> list[Wheel]:
     """Put aglnn-edge, pip and all that they need on `target` into `folder`."""
     own = Wheel.read(write_own_wheel(folder))
     # JetPack's own pip is too old to see manylinux_2_28 wheels, and a fresh image may have none.
-    roots = [f"{own.name}[modbus,tensorrt]" if target.board.gpu else f"{own.name}[modbus]", "pip>=23"]
+    roots = [
+        f"{own.name}[modbus,tensorrt]" if target.board.gpu else f"{own.name}[modbus]",
+        "pip>=23",
+    ]
     asked: set[str] = set()
     fetched: list[Wheel] = []
     with tempfile.TemporaryDirectory() as scratch:
         for attempt in range(MAX_ROUNDS):
             needed, unmet = walk_requirements(roots, [*fetched, own], target)
             if not unmet:
-                moved = [Path(shutil.move(str(each.path), folder)) for each in needed if each is not own]
+                moved = [
+                    Path(shutil.move(str(each.path), folder)) for each in needed if each is not own
+                ]
                 return [own, *map(Wheel.read, sorted(moved))]
             asked |= unmet
             names = set(map(_name_of, unmet))
@@ -66,7 +80,9 @@ def gather_wheels(target: Target, folder: Path) -> list[Wheel]:
     raise AglnnError(f"found no set of wheels for {target} that meets {', '.join(sorted(unmet))}")
 
 
-def walk_requirements(roots: list[str], wheels: Iterable[Wheel], target: Target) -> tuple[list[Wheel], set[str]]:
+def walk_requirements(
+    roots: list[str], wheels: Iterable[Wheel], target: Target
+) -> tuple[list[Wheel], set[str]]:
     """The wheels that `roots` need on the target, and the requirements that none of them meets."""
     by_name = {wheel.name: wheel for wheel in wheels}
     environment = _marker_environment(target)
@@ -96,9 +112,16 @@ def _name_of(requirement: str) -> str:
 def pip_target_options(target: Target) -> list[str]:
     """pip does not infer older manylinux tags from a newer one, so they are all listed, newest first."""
     newest = int(target.system.glibc.split(".")[1])
-    tags = [f"manylinux_2_{minor}" for minor in range(newest, OLDEST_GLIBC_MINOR - 1, -1)] + ["manylinux2014"]
+    tags = [f"manylinux_2_{minor}" for minor in range(newest, OLDEST_GLIBC_MINOR - 1, -1)] + [
+        "manylinux2014"
+    ]
     platforms = [f"--platform={tag}_{target.board.machine}" for tag in tags]
-    return ["--only-binary=:all:", "--implementation=cp", f"--python-version={target.system.python}", *platforms]
+    return [
+        "--only-binary=:all:",
+        "--implementation=cp",
+        f"--python-version={target.system.python}",
+        *platforms,
+    ]
 
 
 def _marker_environment(target: Target) -> dict[str, str]:
@@ -117,11 +140,23 @@ def _marker_environment(target: Target) -> dict[str, str]:
 
 
 def _download(requirements: set[str], target: Target, folder: Path) -> list[Wheel]:
-    command = [sys.executable, "-m", "pip", "download", "--quiet", "--disable-pip-version-check", f"--dest={folder}"]
+    command = [
+        sys.executable,
+        "-m",
+        "pip",
+        "download",
+        "--quiet",
+        "--disable-pip-version-check",
+        f"--dest={folder}",
+    ]
     command += ["--no-deps", *pip_target_options(target), *sorted(requirements)]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if done.returncode:
-        lines = [line for line in done.stderr.splitlines() if line.strip()] or ["pip gave no reason"]
+        lines = [line for line in done.stderr.splitlines() if line.strip()] or [
+            "pip gave no reason"
+        ]
         cause = next((line for line in reversed(lines) if line.startswith("ERROR")), lines[-1])
-        raise AglnnError(f"cannot fetch the wheels for {target}; making a kit needs pip and the internet ({cause})")
+        raise AglnnError(
+            f"cannot fetch the wheels for {target}; making a kit needs pip and the internet ({cause})"
+        )
     return [Wheel.read(path) for path in folder.glob("*.whl")]

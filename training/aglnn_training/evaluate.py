@@ -42,11 +42,16 @@ def read_out(network: nn.Module, examples: Sequence[Example], recipe: Recipe) ->
     layout = msgspec.structs.replace(recipe, context=WINDOW // 2, scored=WINDOW, batch=128)
     order, device = spans(examples, layout.scored), next(network.parameters()).device
     events = [np.zeros(len(example.inputs) + WINDOW) for example in examples]
-    heads = [np.full((len(example.inputs) + WINDOW + 1, len(example.channels), 3), np.nan) for example in examples]
+    heads = [
+        np.full((len(example.inputs) + WINDOW + 1, len(example.channels), 3), np.nan)
+        for example in examples
+    ]
     placed = iter(order)
     for batch in batches(examples, order, layout, device) if order else ():
         prediction = network(batch.inputs, batch.delta, layout.scored)
-        for event, head in zip(prediction.event.cpu().numpy(), prediction.heads.cpu().numpy(), strict=True):
+        for event, head in zip(
+            prediction.event.cpu().numpy(), prediction.heads.cpu().numpy(), strict=True
+        ):
             index, start = next(placed)
             events[index][start : start + WINDOW] = event
             heads[index][start + 1 : start + WINDOW + 1] = head[:, : len(examples[index].channels)]
@@ -55,19 +60,30 @@ def read_out(network: nn.Module, examples: Sequence[Example], recipe: Recipe) ->
         rows = slice(example.first, len(example.inputs))
         inputs = example.inputs[rows]
         event = with_distances(event[rows], inputs, recipe.distance_gain)
-        readouts.append(Readout(event, residuals(inputs, head[rows]), example.target[rows], example.weight[rows]))
+        readouts.append(
+            Readout(
+                event, residuals(inputs, head[rows]), example.target[rows], example.weight[rows]
+            )
+        )
     return readouts
 
 
-def evaluate(network: nn.Module, examples: Sequence[Example], recipe: Recipe) -> dict[str, float | None]:
+def evaluate(
+    network: nn.Module, examples: Sequence[Example], recipe: Recipe
+) -> dict[str, float | None]:
     """PR-AUC and ROC-AUC of the recipe's score on rows with a trusted label, and the mean forecast error."""
     readouts = read_out(network, examples, recipe)
     if not readouts:
         return {"pr_auc": None, "roc_auc": None, "forecast_error": None}
     distance = np.concatenate([np.linalg.norm(readout.errors, axis=1) for readout in readouts])
-    score, target, weight = np.hstack([(each.score(recipe), each.target, each.weight) for each in readouts])
+    score, target, weight = np.hstack(
+        [(each.score(recipe), each.target, each.weight) for each in readouts]
+    )
     trusted = (weight > 0) & np.isin(target, (0, 1))
-    return {**measures.ranking(score[trusted], target[trusted] > 0), "forecast_error": float(distance.mean())}
+    return {
+        **measures.ranking(score[trusted], target[trusted] > 0),
+        "forecast_error": float(distance.mean()),
+    }
 
 
 def calibrate(network: nn.Module, examples: Iterable[Example], recipe: Recipe) -> Thresholds:
@@ -79,8 +95,14 @@ def calibrate(network: nn.Module, examples: Iterable[Example], recipe: Recipe) -
             for name, column in zip(channels, readout.errors.T, strict=True):
                 errors.setdefault(name, []).append(column[column > 0])
         pooled = {name: np.concatenate(parts) for name, parts in errors.items()}
-        limits = {name: float(np.quantile(e, 0.99) + 0.2 * e.std()) for name, e in pooled.items() if len(e)}
-        return Thresholds(1.0, RESIDUAL_RED, slope=0, max_fall=0, max_rise=0, strong=1.0, residuals=limits)
+        limits = {
+            name: float(np.quantile(e, 0.99) + 0.2 * e.std())
+            for name, e in pooled.items()
+            if len(e)
+        }
+        return Thresholds(
+            1.0, RESIDUAL_RED, slope=0, max_fall=0, max_rise=0, strong=1.0, residuals=limits
+        )
     levels = []
     for _, readout in readouts:
         quiet = measures.quiet_rows(readout.target * readout.weight > 0) & (readout.weight > 0)

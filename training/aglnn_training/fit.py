@@ -21,7 +21,9 @@ from aglnn_training.muon import Muon
 from aglnn_training.recipes import Recipe
 
 Record = dict[str, float | None]
-Report = Callable[[Record, int], None]  # is given each epoch's record, and the number of epochs planned
+Report = Callable[
+    [Record, int], None
+]  # is given each epoch's record, and the number of epochs planned
 MAX_VALIDATIONS = 12  # without early stopping, short epochs are evaluated only now and then
 MUON_MIN_SIZE = 16  # heads and gate projections are narrower
 RAMP_UPDATES = 20  # Adam's first steps are blind, and would shake good starting weights
@@ -42,7 +44,9 @@ def prepare_torch(seed: int) -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def fit(network: AGLNN, dataset: Dataset, recipe: Recipe, seed: int, report: Report = lambda *_: None) -> Fit:
+def fit(
+    network: AGLNN, dataset: Dataset, recipe: Recipe, seed: int, report: Report = lambda *_: None
+) -> Fit:
     """Train in place. Early stopping and Ctrl-C leave the weights of the best validation epoch.
 
     A schedule that runs to its end leaves its last: one long fault in a short validation part can make an early
@@ -85,13 +89,19 @@ class _Trainer:
         totals: dict[str, list[float]] = defaultdict(list)
         rows = 0
         for examples in self._dataset.epoch(rng):
-            order = by_channel_count(examples, spans(examples, recipe.scored, rng), recipe.batch, rng)
+            order = by_channel_count(
+                examples, spans(examples, recipe.scored, rng), recipe.batch, rng
+            )
             for batch in batches(examples, order, recipe, device):
                 rate = self._rate(epoch + min(rows / self._dataset.rows, 1), epochs)
                 rows += batch.target.numel()
-                network: nn.Module = self._light if rng.random() < recipe.light_share else self._network
+                network: nn.Module = (
+                    self._light if rng.random() < recipe.light_share else self._network
+                )
                 terms = loss_terms(
-                    network(batch.inputs, batch.delta, recipe.scored, recipe.hold_at(epoch)), batch, recipe
+                    network(batch.inputs, batch.delta, recipe.scored, recipe.hold_at(epoch)),
+                    batch,
+                    recipe,
                 )
                 self._update(torch.stack(list(terms.values())).sum(), rate)
                 for name, term in terms.items():
@@ -102,7 +112,9 @@ class _Trainer:
     def _rate(self, epoch: float, epochs: int) -> float:
         recipe = self._recipe
         fall = (1 + math.cos(math.pi * min(epoch / (recipe.cosine_epochs or epochs), 1))) / 2
-        return recipe.final_learning_rate + (recipe.learning_rate - recipe.final_learning_rate) * fall
+        return (
+            recipe.final_learning_rate + (recipe.learning_rate - recipe.final_learning_rate) * fall
+        )
 
     def _update(self, loss: Tensor, rate: float) -> None:
         if not loss.isfinite():
@@ -119,7 +131,9 @@ class _Trainer:
             self._network.limit_gate(limits.lambda_base, limits.least_beta)
 
 
-def make_optimisers(network: nn.Module, kind: str, weight_decay: float) -> list[torch.optim.Optimizer]:
+def make_optimisers(
+    network: nn.Module, kind: str, weight_decay: float
+) -> list[torch.optim.Optimizer]:
     """Muon, where it is asked for, takes the inner matrices. AdamW is plain Adam when the decay is 0."""
     inner, matrices, others = [], [], []
     for weights in network.parameters():
@@ -129,14 +143,19 @@ def make_optimisers(network: nn.Module, kind: str, weight_decay: float) -> list[
             inner.append(weights)
         else:
             matrices.append(weights)
-    groups = [{"params": matrices, "weight_decay": weight_decay}, {"params": others, "weight_decay": 0.0}]
+    groups = [
+        {"params": matrices, "weight_decay": weight_decay},
+        {"params": others, "weight_decay": 0.0},
+    ]
     adam = torch.optim.AdamW(groups, betas=(0.9, 0.999), eps=1e-8)
     return [adam, Muon(inner, weight_decay)] if inner else [adam]
 
 
 def _rank(metrics: Record) -> float:
     """PR-AUC, or, where the validation rows hold no event, the forecast's accuracy."""
-    return metrics["pr_auc"] if metrics["pr_auc"] is not None else -(metrics["forecast_error"] or 0.0)
+    return (
+        metrics["pr_auc"] if metrics["pr_auc"] is not None else -(metrics["forecast_error"] or 0.0)
+    )
 
 
 def _snapshot(network: nn.Module) -> dict[str, Tensor]:

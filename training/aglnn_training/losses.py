@@ -16,7 +16,10 @@ from aglnn_training.recipes import Recipe
 
 QUICKENING = 0.8
 LEVELS = RELATIVE.find("from the middle", "last day")
-USUAL_DEPARTURE, LARGEST_DEPARTURE = 1.2, 2.5  # in asinh of the channel's spread over the past weeks
+USUAL_DEPARTURE, LARGEST_DEPARTURE = (
+    1.2,
+    2.5,
+)  # in asinh of the channel's spread over the past weeks
 
 
 def loss_terms(prediction: Prediction, batch: Batch, recipe: Recipe) -> dict[str, Tensor]:
@@ -25,7 +28,9 @@ def loss_terms(prediction: Prediction, batch: Batch, recipe: Recipe) -> dict[str
     forecast_known = ~batch.forecast_target.isnan()
     error = (forecast - batch.forecast_target.nan_to_num()).abs()
     log_spread = log_spread.clamp(-5, 5)
-    spread_fit = error.detach() * torch.exp(-log_spread) + log_spread  # Laplace; it must not bend the forecast
+    spread_fit = (
+        error.detach() * torch.exp(-log_spread) + log_spread
+    )  # Laplace; it must not bend the forecast
     attended = prediction.attention[:, -attribution.shape[1] :].logit(1e-6)
     raw_lambda = prediction.raw_lambda
     severity = batch.severity
@@ -38,9 +43,13 @@ def loss_terms(prediction: Prediction, batch: Batch, recipe: Recipe) -> dict[str
         "attribution": recipe.attribution_weight * _attribution_error(attribution, batch),
         "focus": recipe.focus_weight * _attribution_error(attended, batch),
         "quickening": recipe.quickening_weight * _quickening_error(raw_lambda, batch),
-        "attention": recipe.attention_weight * _mean(prediction.attention, batch.inputs[..., PRESENT] > 0),
+        "attention": recipe.attention_weight
+        * _mean(prediction.attention, batch.inputs[..., PRESENT] > 0),
         "lambda": recipe.lambda_weight
-        * (raw_lambda.diff(dim=1).square().mean() + (raw_lambda - raw_lambda.clamp(*LAMBDA_BOUNDS)).square().mean()),
+        * (
+            raw_lambda.diff(dim=1).square().mean()
+            + (raw_lambda - raw_lambda.clamp(*LAMBDA_BOUNDS)).square().mean()
+        ),
     }
 
 
@@ -55,7 +64,10 @@ def _departure(batch: Batch) -> Tensor:
 
 def _attribution_error(log_odds: Tensor, batch: Batch) -> Tensor:
     """How badly these say which channels take part, where that is known."""
-    errors = cross_entropy(log_odds, batch.attribution.nan_to_num(), reduction="none") * batch.weight[..., None]
+    errors = (
+        cross_entropy(log_odds, batch.attribution.nan_to_num(), reduction="none")
+        * batch.weight[..., None]
+    )
     return _mean(errors, ~batch.attribution.isnan())
 
 
@@ -63,7 +75,9 @@ def _quickening_error(raw_lambda: Tensor, batch: Batch) -> Tensor:
     """How far λ in events is from being `QUICKENING` times that in quiet water."""
     log_lambda, counted = raw_lambda[:, -batch.target.shape[1] :].log(), batch.weight > 0
     events, quiet = counted & (batch.target > 0), counted & (batch.target == 0)
-    return (_mean(log_lambda, events) - _mean(log_lambda, quiet) - math.log(QUICKENING)).relu() * events.any()
+    return (
+        _mean(log_lambda, events) - _mean(log_lambda, quiet) - math.log(QUICKENING)
+    ).relu() * events.any()
 
 
 def _mean(values: Tensor, counted: Tensor) -> Tensor:

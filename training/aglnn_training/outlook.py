@@ -25,10 +25,16 @@ MEDIAN_3H = OUTLOOK_HOURS.index(3) * len(OUTLOOK_QUANTILES) + OUTLOOK_QUANTILES.
 # The medians matter most. That of six hours has the largest errors, so it needs the least weight.
 MEDIAN_WEIGHTS = {1: 5.0, 3: 6.0, 6: 2.0}
 HEAD_WEIGHTS = [
-    *(MEDIAN_WEIGHTS[hours] if quantile == 0.5 else 1.0 for hours in OUTLOOK_HOURS for quantile in OUTLOOK_QUANTILES),
+    *(
+        MEDIAN_WEIGHTS[hours] if quantile == 0.5 else 1.0
+        for hours in OUTLOOK_HOURS
+        for quantile in OUTLOOK_QUANTILES
+    ),
     *[1.0] * (OUTLOOK_HEADS - RANGES.stop),
 ]
-LEAD_STEPS = WINDOW // 2  # each context has between half a window and one and a half behind it, as in `read_out`
+LEAD_STEPS = (
+    WINDOW // 2
+)  # each context has between half a window and one and a half behind it, as in `read_out`
 
 
 class Samples(NamedTuple):
@@ -51,20 +57,27 @@ def fit_outlook(
     if samples is None:
         return
     device, rng = samples.features.device, np.random.default_rng(seed)
-    quantiles, weights = torch.tensor(QUANTILES, device=device), torch.tensor(HEAD_WEIGHTS, device=device)
+    quantiles, weights = (
+        torch.tensor(QUANTILES, device=device),
+        torch.tensor(HEAD_WEIGHTS, device=device),
+    )
     optimisers = make_optimisers(head, recipe.optimiser, recipe.weight_decay)
     updates = min(recipe.max_updates, round(recipe.passes * len(samples.targets) / BATCH))
     for update in range(updates):
         chosen = torch.from_numpy(rng.integers(len(samples.targets), size=BATCH))
         which = int(rng.random() < light_share)
         context = samples.contexts[which][samples.steps[chosen]].float()
-        errors = samples.targets[chosen].float() - heads[which](samples.features[chosen].float(), context)
+        errors = samples.targets[chosen].float() - heads[which](
+            samples.features[chosen].float(), context
+        )
         errors = errors.masked_fill(errors.isnan(), 0)
         head.zero_grad()
         (torch.maximum(quantiles * errors, (quantiles - 1) * errors) * weights).mean().backward()
         for optimiser in optimisers:
             for group in optimiser.param_groups:
-                group["lr"] = recipe.learning_rate * min((update + 1) / RAMP_UPDATES, 1 - update / updates)
+                group["lr"] = recipe.learning_rate * min(
+                    (update + 1) / RAMP_UPDATES, 1 - update / updates
+                )
             optimiser.step()
 
 
@@ -75,7 +88,12 @@ def outlook_error(network: AGLNN, futures: Sequence[Futures]) -> float | None:
     for each in futures:
         context = contexts(network, each)
         features = torch.from_numpy(each.inputs[each.rows]).to(context.device)
-        said = network.get_submodule("outlook")(features, context[:, None])[..., MEDIAN_3H].sinh().cpu().numpy()
+        said = (
+            network.get_submodule("outlook")(features, context[:, None])[..., MEDIAN_3H]
+            .sinh()
+            .cpu()
+            .numpy()
+        )
         truth = each.changes[..., MEDIAN_3H] * each.unit
         if error := forecast_error(np.zeros_like(truth), said * each.unit, truth):
             errors.append(error)
@@ -86,9 +104,14 @@ def outlook_error(network: AGLNN, futures: Sequence[Futures]) -> float | None:
 def contexts(network: nn.Module, futures: Futures) -> Tensor:
     """What the cell makes of the station at each chosen row."""
     device, spare = next(network.parameters()).device, -len(futures.delta) % WINDOW
-    inputs = pad(torch.from_numpy(futures.inputs[..., : SCORE_SPEC.width]), (0, 0, 0, 0, LEAD_STEPS, spare))
+    inputs = pad(
+        torch.from_numpy(futures.inputs[..., : SCORE_SPEC.width]), (0, 0, 0, 0, LEAD_STEPS, spare)
+    )
     delta = pad(torch.from_numpy(futures.delta).float(), (LEAD_STEPS, spare), value=1)
-    windows = (part.to(device).unfold(0, LEAD_STEPS + WINDOW, WINDOW).movedim(-1, 1) for part in (inputs, delta))
+    windows = (
+        part.to(device).unfold(0, LEAD_STEPS + WINDOW, WINDOW).movedim(-1, 1)
+        for part in (inputs, delta)
+    )
     return network(*windows, WINDOW).context.flatten(0, 2)[futures.rows]
 
 
@@ -107,6 +130,7 @@ def _gather(networks: Sequence[nn.Module], futures: Iterable[Futures]) -> Sample
         return None
     joined = [torch.cat(parts) for parts in zip(*read, strict=True)]
     first, second, third = (
-        torch.from_numpy(np.concatenate(parts)).to(joined[0].device) for parts in (features, targets, steps)
+        torch.from_numpy(np.concatenate(parts)).to(joined[0].device)
+        for parts in (features, targets, steps)
     )
     return Samples(first, second, third, joined)

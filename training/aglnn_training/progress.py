@@ -27,7 +27,9 @@ def showing_progress(title: str) -> Iterator[Report]:
         TimeRemainingColumn(),
         TextColumn("{task.description}"),
     )
-    with Progress(*columns, console=console, disable=not console.is_terminal, transient=True) as bar:
+    with Progress(
+        *columns, console=console, disable=not console.is_terminal, transient=True
+    ) as bar:
         task = bar.add_task("", total=None)
 
         def report(record: Record, epochs: int) -> None:
@@ -36,6 +38,8 @@ def showing_progress(title: str) -> Iterator[Report]:
                 news = f"loss {figure(record['loss'])}, validation PR-AUC {figure(record['validation_pr_auc'])}"
                 bar.update(task, description=news)
                 if not console.is_terminal:
-                    console.out(f"{title}: epoch {record['epoch']} of {epochs}, {news}", highlight=False)
+                    console.out(
+                        f"{title}: epoch {record['epoch']} of {epochs}, {news}", highlight=False
+                    )
 
         yield report

@@ -40,7 +40,9 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
     readout_layer: bool = False
     rank: int = 0
     outlook: OutlookRecipe | None = None
-    outlook_fine_tuning: OutlookRecipe = OutlookRecipe(optimiser="adam", learning_rate=2e-4, weight_decay=0, passes=2)
+    outlook_fine_tuning: OutlookRecipe = OutlookRecipe(
+        optimiser="adam", learning_rate=2e-4, weight_decay=0, passes=2
+    )
 
     cleaning: bool  # the paper's grid, gap filling and winsorising
     synthetic_events: bool
@@ -57,8 +59,12 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
     forecast_power: int
     forecast_weight: float
     attribution_weight: float
-    departure_gain: float = 0.0  # log odds, for a level that has been far from the past weeks for a day
-    distance_gain: float = 0.0  # of the plain distances that join the score; no loss sees them, or it would undo them
+    departure_gain: float = (
+        0.0  # log odds, for a level that has been far from the past weeks for a day
+    )
+    distance_gain: float = (
+        0.0  # of the plain distances that join the score; no loss sees them, or it would undo them
+    )
     focus_weight: float = 0.0  # teaches α to open for the channels that take part in an event
     quickening_weight: float = 0.0  # teaches λ to be shorter in events than in quiet water
     gate_limits: GateLimits | None = GateLimits()
@@ -97,7 +103,11 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
         return msgspec.structs.replace(self, solver=solver or self.solver, **changes)
 
     def epochs(self, rows: int) -> int:
-        return min(self.max_epochs, max(1, round(self.row_budget / rows))) if self.row_budget else self.max_epochs
+        return (
+            min(self.max_epochs, max(1, round(self.row_budget / rows)))
+            if self.row_budget
+            else self.max_epochs
+        )
 
     def hold_at(self, epoch: int) -> float:
         """Epochs count from 0."""

@@ -29,7 +29,16 @@ from aglnn_training.recipes import Recipe
 RUN_VERSION = 2
 SETTINGS, WEIGHTS, HISTORY = "settings.json", "weights.safetensors", "history.npz"
 _ARRAYS = ("times_s", "values", "maintenance", "labels")
-_DAMAGE = (OSError, ValueError, KeyError, TypeError, EOFError, RuntimeError, SafetensorError, zipfile.BadZipFile)
+_DAMAGE = (
+    OSError,
+    ValueError,
+    KeyError,
+    TypeError,
+    EOFError,
+    RuntimeError,
+    SafetensorError,
+    zipfile.BadZipFile,
+)
 # What version 1 left unsaid, so that export fine-tunes such a run as it was trained.
 _VERSION_1_RECIPE = {
     "gate_limits": None,
@@ -70,7 +79,9 @@ def _read_settings(path: Path) -> RunSettings:
     if saved["version"] == 1:
         _migrate(saved)
     if saved["version"] == RUN_VERSION:
-        settings = msgspec.convert(saved, RunSettings, dec_hook=lambda duration, seconds: duration(seconds))
+        settings = msgspec.convert(
+            saved, RunSettings, dec_hook=lambda duration, seconds: duration(seconds)
+        )
         if settings.features.known:
             return settings
     raise ValueError("another release made it")
@@ -97,7 +108,9 @@ class Run:
     @cached_property
     def dataset(self) -> Dataset:
         settings = self.settings
-        return open_dataset(self.stations, settings.recipe, settings.pooled, settings.configs, settings.features)
+        return open_dataset(
+            self.stations, settings.recipe, settings.pooled, settings.configs, settings.features
+        )
 
     def save(self, folder: Path) -> None:
         """Write the run folder. The settings go last, so a folder that has them is whole."""
@@ -106,7 +119,9 @@ class Run:
         arrays: dict[str, Any] = {"stations": [readings.station for readings in self.stations]}
         for index, readings in enumerate(self.stations):
             fields = {name: getattr(readings, name) for name in ("channels", *_ARRAYS)}
-            arrays |= {f"{index}/{name}": array for name, array in fields.items() if array is not None}
+            arrays |= {
+                f"{index}/{name}": array for name, array in fields.items() if array is not None
+            }
         with replacing(folder / HISTORY) as draft:
             np.savez_compressed(draft, allow_pickle=False, **arrays)
         write_json(self.settings, folder / SETTINGS)
@@ -124,18 +139,24 @@ class Run:
             with np.load(folder / HISTORY) as saved:
                 stations = [
                     Readings(
-                        name, tuple(saved[f"{index}/channels"].tolist()), *(saved.get(f"{index}/{a}") for a in _ARRAYS)
+                        name,
+                        tuple(saved[f"{index}/channels"].tolist()),
+                        *(saved.get(f"{index}/{a}") for a in _ARRAYS),
                     )
                     for index, name in enumerate(saved["stations"].tolist())
                 ]
         except _DAMAGE as error:
-            raise InputError(f"cannot use the run {folder}: {str(error).splitlines()[0]}; train again") from None
+            raise InputError(
+                f"cannot use the run {folder}: {str(error).splitlines()[0]}; train again"
+            ) from None
         return cls(settings, network, stations)
 
 
 def save_weights(network: AGLNN, path: Path) -> None:
     with replacing(path) as draft:
-        save_file({name: weights.contiguous() for name, weights in network.state_dict().items()}, draft)
+        save_file(
+            {name: weights.contiguous() for name, weights in network.state_dict().items()}, draft
+        )
         draft.chmod(0o644)  # safetensors makes it private
 
 

@@ -81,19 +81,33 @@ def train(
     marked = any(map(harmless_patterns, stations))
     if from_starter:
         rate = MARKED_LEARNING_RATE if marked else FROM_STARTER_LEARNING_RATE
-        recipe = msgspec.structs.replace(recipe, optimiser="adam", learning_rate=rate, outlook=SITE_OUTLOOK)
+        recipe = msgspec.structs.replace(
+            recipe, optimiser="adam", learning_rate=rate, outlook=SITE_OUTLOOK
+        )
     dataset = open_dataset(stations, recipe, pooled, configs)
     network = AGLNN(recipe.architecture(dataset.spec.width))
     if weights_path := STARTER_WEIGHTS if from_starter else initial:
-        network.load_state_dict(network.state_dict() | load_file(weights_path))  # an earlier stage has no outlook
+        network.load_state_dict(
+            network.state_dict() | load_file(weights_path)
+        )  # an earlier stage has no outlook
     starter = copy.deepcopy(network.to(device))
     result = fit(network, dataset, recipe, seed, report)
     if from_starter:
         _average(network, starter, MARKED_STARTER_SHARE if marked else STARTER_SHARE)
     if recipe.outlook:
-        fit_outlook(network, dataset.futures(np.random.default_rng(seed)), recipe.outlook, recipe.light_share, seed)
+        fit_outlook(
+            network,
+            dataset.futures(np.random.default_rng(seed)),
+            recipe.outlook,
+            recipe.light_share,
+            seed,
+        )
     if from_starter:
-        _average(network.get_submodule("outlook"), starter.get_submodule("outlook"), OUTLOOK_STARTER_SHARE)
+        _average(
+            network.get_submodule("outlook"),
+            starter.get_submodule("outlook"),
+            OUTLOOK_STARTER_SHARE,
+        )
     metrics = {part: measure(network, dataset, part, recipe) for part in ("validation", "test")}
     origin = {
         "aglnn_edge": __version__,
@@ -106,25 +120,36 @@ def train(
         "best_epoch": result.best_epoch,
         "stations": [_describe(readings) for readings in stations],
     }
-    run = Run(RunSettings(recipe, network.shape, dataset.spec, seed, pooled, origin, configs), network.cpu(), stations)
+    run = Run(
+        RunSettings(recipe, network.shape, dataset.spec, seed, pooled, origin, configs),
+        network.cpu(),
+        stations,
+    )
     run.dataset = dataset
     return Trained(run, result, metrics)
 
 
 def _average(trained: nn.Module, starter: nn.Module, starter_share: float) -> None:
-    for weights, before in zip(trained.state_dict().values(), starter.state_dict().values(), strict=True):
+    for weights, before in zip(
+        trained.state_dict().values(), starter.state_dict().values(), strict=True
+    ):
         weights.lerp_(before, starter_share)
 
 
 def measure(network: AGLNN, dataset: Dataset, part: Part, recipe: Recipe) -> Record:
     """The metrics of the score and of the outlook, on rows that were held back."""
     futures = dataset.held_back_futures(part) if network.outlook else []
-    return {**evaluate(network, getattr(dataset, part), recipe), "error_3h": outlook_error(network, futures)}
+    return {
+        **evaluate(network, getattr(dataset, part), recipe),
+        "error_3h": outlook_error(network, futures),
+    }
 
 
 def as_steps(readings: Readings, config: StationConfig) -> Readings:
     """The steps that the live detector would make of these rows."""
-    resampler = Resampler(readings.station, config.interval and float(config.interval), ResamplerState())
+    resampler = Resampler(
+        readings.station, config.interval and float(config.interval), ResamplerState()
+    )
     parts = [resampler.push(readings), resampler.close()]
     if parts[0] is readings:
         return readings
@@ -132,8 +157,12 @@ def as_steps(readings: Readings, config: StationConfig) -> Readings:
     return replace(
         readings,
         times_s=times_s,
-        values=np.vstack([realign(part.values, part.channels, readings.channels, np.nan) for part in parts]),
-        maintenance=np.concatenate([np.zeros(len(p), bool) if p.maintenance is None else p.maintenance for p in parts]),
+        values=np.vstack(
+            [realign(part.values, part.channels, readings.channels, np.nan) for part in parts]
+        ),
+        maintenance=np.concatenate(
+            [np.zeros(len(p), bool) if p.maintenance is None else p.maintenance for p in parts]
+        ),
         labels=readings.labels_of_steps(times_s),
     )
 

@@ -28,7 +28,11 @@ def main(model_path: str, backend: str, started_s: str) -> None:
     cold_start_s = time.time() - float(started_s)
     for row in range(1, len(readings)):
         detector.push(readings[row : row + 1])
-    print(json.dumps({"cold_start_s": round(cold_start_s, 3), "peak_memory_mb": round(peak_memory_mb(), 1)}))
+    print(
+        json.dumps(
+            {"cold_start_s": round(cold_start_s, 3), "peak_memory_mb": round(peak_memory_mb(), 1)}
+        )
+    )
 
 
 if __name__ == "__main__":

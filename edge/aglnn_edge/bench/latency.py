@@ -33,8 +33,12 @@ class PrivateSession(Session):
     # Under aglnn/ for the broker's access rules, and too deep for any service or consumer to take as a station's.
     PREFIX = f"aglnn/bench-{secrets.token_hex(6)}/"
 
-    def __init__(self, endpoint: Endpoint, _client_id: str, filters: Sequence[str], *_: object) -> None:
-        super().__init__(endpoint, "", [self.PREFIX + topic_filter for topic_filter in filters], [], None)
+    def __init__(
+        self, endpoint: Endpoint, _client_id: str, filters: Sequence[str], *_: object
+    ) -> None:
+        super().__init__(
+            endpoint, "", [self.PREFIX + topic_filter for topic_filter in filters], [], None
+        )
 
     def publish(self, topic: str, payload: bytes, *, retain: bool = False) -> int:
         return super().publish(self.PREFIX + topic, payload)
@@ -44,11 +48,15 @@ class PrivateSession(Session):
         super()._on_message(client, data, message)
 
 
-def time_publish_to_score(endpoint: Endpoint, model: Path | None, backend: str, count: int = 500) -> list[float]:
+def time_publish_to_score(
+    endpoint: Endpoint, model: Path | None, backend: str, count: int = 500
+) -> list[float]:
     """Microseconds for each of `count` readings, the commit to disk included."""
     # /tmp may be in memory, where a commit costs nothing.
     scratch = tempfile.TemporaryDirectory(dir="/var/tmp")
-    settings = ServiceOptions(SiteConfig(), Path(scratch.name), endpoint, model, backend, PrivateSession)
+    settings = ServiceOptions(
+        SiteConfig(), Path(scratch.name), endpoint, model, backend, PrivateSession
+    )
     with scratch, Connection(endpoint) as broker, running(settings):
         return time_round_trips(broker, count, PrivateSession.PREFIX)
 
@@ -62,7 +70,9 @@ def time_round_trips(broker: Connection, count: int, prefix: str = "") -> list[f
         started_s = time.perf_counter()
         broker.publish(topic, payload)
         if not broker.receive(TIMEOUT_S):
-            raise AglnnError(f"no score came back; may this login read and write aglnn/# at {broker.endpoint}?")
+            raise AglnnError(
+                f"no score came back; may this login read and write aglnn/# at {broker.endpoint}?"
+            )
         times_us.append((time.perf_counter() - started_s) * 1e6)
         time.sleep(PAUSE_S)
     return times_us[WARMUP_READINGS:]

@@ -32,7 +32,12 @@ SEED_DAYS = 40  # fills the detector's memory, so that it is timed as it will ru
 
 
 def run_suite(
-    model_path: Path, backend: str, steps: int, site: SiteConfig, folder: Path, broker: Endpoint | None = None
+    model_path: Path,
+    backend: str,
+    steps: int,
+    site: SiteConfig,
+    folder: Path,
+    broker: Endpoint | None = None,
 ) -> dict[str, Any]:
     """The figures at the top level are those of the back end that `run` would take."""
     measured, skipped = {}, {}
@@ -62,7 +67,11 @@ def run_suite(
         "hardware": describe_hardware()._asdict(),  # last, when the board is at its hottest
         "versions": _versions(),
     }
-    return {**report, "share_of_time": share_of_time(report, site), "verdict": give_verdict(report, site)}
+    return {
+        **report,
+        "share_of_time": share_of_time(report, site),
+        "verdict": give_verdict(report, site),
+    }
 
 
 def measure(model: Model, steps: int) -> dict[str, Any]:
@@ -77,7 +86,9 @@ def measure(model: Model, steps: int) -> dict[str, Any]:
     for _ in detector.stream(past):
         pass
     rows_per_s = len(past) / (time.perf_counter() - start_s)
-    detector_us = time_each_us(detector.push, [readings[row : row + 1] for row in range(len(past), len(readings))])
+    detector_us = time_each_us(
+        detector.push, [readings[row : row + 1] for row in range(len(past), len(readings))]
+    )
     return {
         "step_us": percentiles(step_us[WARM_UP:]),
         "detector_us": percentiles(detector_us[WARM_UP:]),
@@ -95,10 +106,19 @@ def measure_disk(folder: Path) -> dict[str, float]:
 
 
 def cold_start(model_path: Path, backend: str) -> dict[str, float]:
-    command = [sys.executable, "-m", "aglnn_edge.bench.cold_start", str(model_path), backend, str(time.time())]
+    command = [
+        sys.executable,
+        "-m",
+        "aglnn_edge.bench.cold_start",
+        str(model_path),
+        backend,
+        str(time.time()),
+    ]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
-        raise AglnnError(f"a new process could not score on {backend}: {done.stderr.strip().splitlines()[-1:]}")
+        raise AglnnError(
+            f"a new process could not score on {backend}: {done.stderr.strip().splitlines()[-1:]}"
+        )
     return json.loads(done.stdout.splitlines()[-1])
 
 

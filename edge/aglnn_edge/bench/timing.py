@@ -38,4 +38,9 @@ def time_synced_writes_us(folder: Path) -> list[float]:
 
 
 def percentiles(taken_us: Sequence[float]) -> dict[str, float]:
-    return dict(zip(("p50", "p95", "p99", "max"), np.percentile(taken_us, [50, 95, 99, 100]).round(1).tolist()))
+    return dict(
+        zip(
+            ("p50", "p95", "p99", "max"),
+            np.percentile(taken_us, [50, 95, 99, 100]).round(1).tolist(),
+        )
+    )

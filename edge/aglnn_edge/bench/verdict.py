@@ -12,9 +12,17 @@ from aglnn_edge.wording.text import plural
 # The service also wakes, parses, stores and publishes. In `benchmarks/wear.py` a lone reading took 3 ms of CPU time,
 # where the detector alone takes under 0.2.
 SERVICE_TO_DETECTOR = 20
-WRITES_PER_READING = 2  # one commit for the reading and its score, and one when the broker has confirmed that
-GPU_SAVING = 0.05  # of the machine's time; less is not worth the memory and the start-up that CUDA takes
-_OUTCOMES = {0.5: "keeps up", 1.0: "barely keeps up", math.inf: "cannot keep up"}  # under each share of its time
+WRITES_PER_READING = (
+    2  # one commit for the reading and its score, and one when the broker has confirmed that
+)
+GPU_SAVING = (
+    0.05  # of the machine's time; less is not worth the memory and the start-up that CUDA takes
+)
+_OUTCOMES = {
+    0.5: "keeps up",
+    1.0: "barely keeps up",
+    math.inf: "cannot keep up",
+}  # under each share of its time
 
 
 def share_of_time(report: dict[str, Any], site: SiteConfig) -> float:
@@ -29,9 +37,13 @@ def give_verdict(report: dict[str, Any], site: SiteConfig) -> str:
     outcome = next(words for limit, words in _OUTCOMES.items() if share < limit)
     stations = plural(len(_reading_gaps_s(site)), "station")
     pace = f"{round(_readings_per_s(site) * MINUTE_S, 2):,g} a minute"
-    sentences = [f"This machine {outcome}: the readings of {stations}, {pace}, take {_percent(share)} of its time."]
+    sentences = [
+        f"This machine {outcome}: the readings of {stations}, {pace}, take {_percent(share)} of its time."
+    ]
     if not report["synced_write_us"]:
-        sentences.append("That leaves out the disk, where this user cannot write; use sudo, or give --state-dir.")
+        sentences.append(
+            "That leaves out the disk, where this user cannot write; use sudo, or give --state-dir."
+        )
     if gpu := _judge_gpu(report, site):
         sentences.append(gpu)
     return " ".join(sentences)
@@ -39,8 +51,15 @@ def give_verdict(report: dict[str, Any], site: SiteConfig) -> str:
 
 def _reading_gaps_s(site: SiteConfig) -> list[float]:
     """For each station in the config, or for one. Only Modbus states a pace, so the rest get a fast logger's."""
-    names = {*site.stations, *site.mqtt.stations, *(instrument.station for instrument in site.modbus)} or {""}
-    return [min((each.every for each in site.modbus if each.station == name), default=MINUTE_S) for name in names]
+    names = {
+        *site.stations,
+        *site.mqtt.stations,
+        *(instrument.station for instrument in site.modbus),
+    } or {""}
+    return [
+        min((each.every for each in site.modbus if each.station == name), default=MINUTE_S)
+        for name in names
+    ]
 
 
 def _readings_per_s(site: SiteConfig) -> float:
@@ -49,13 +68,17 @@ def _readings_per_s(site: SiteConfig) -> float:
 
 def _judge_gpu(report: dict[str, Any], site: SiteConfig) -> str:
     if report["backends"].keys() != {"cpu", "tensorrt"}:
-        untimed = "tensorrt" in report["skipped"] and "Jetson" in (report["hardware"]["board"] or "")
+        untimed = "tensorrt" in report["skipped"] and "Jetson" in (
+            report["hardware"]["board"] or ""
+        )
         return "The GPU could not be timed, so that is on the CPU." if untimed else ""
     cpu_s, gpu_s = (1 / report["backends"][name]["live_per_s"] for name in ("cpu", "tensorrt"))
     saving = (cpu_s - gpu_s) * _readings_per_s(site)
     if saving <= 0:
         return "The GPU is not worth using, as the CPU is faster."
-    worth = "worth using, as it saves" if saving >= GPU_SAVING else "not worth using, as it saves only"
+    worth = (
+        "worth using, as it saves" if saving >= GPU_SAVING else "not worth using, as it saves only"
+    )
     return f"The GPU is {worth} {_percent(saving)} of the machine's time."
 
 

@@ -26,13 +26,20 @@ NESTED = "nested"  # the kind of a number that is no channel, inside an object o
 
 _PART_NUMBER = re.compile(r"(?i)[a-z]+\d+[a-z]\d+")  # such as DS18B20
 _CLAUSE_END = re.compile(r"[/(\[,;@|]| - ")
-_FLAG_NAME = re.compile(r"[Ff]_(?!\d)|\[.*_[-\d._]+\]$")  # F_Temp, or a name with its alarm settings in brackets
+_FLAG_NAME = re.compile(
+    r"[Ff]_(?!\d)|\[.*_[-\d._]+\]$"
+)  # F_Temp, or a name with its alarm settings in brackets
 _AS_NITROGEN = {"n", "asnitrogen", "mgnl", "ugnl"}
 _USGS_NAMES = {code: name for name, codes in tables.USGS_CODES.items() for code in codes.split()}
-_USGS_HEADER = re.compile(r"(?:\w+?_)??(\d{5})([_ ]0000\d|)")  # a series, the parameter, and a statistic
+_USGS_HEADER = re.compile(
+    r"(?:\w+?_)??(\d{5})([_ ]0000\d|)"
+)  # a series, the parameter, and a statistic
 _DEGREES_ALONE = re.compile(r"deg[cf](?: \d+)*")  # perhaps with a serial number
 _BY_UNIT_ALONE = 4  # the alias group of a name that has no alias
-_GROUP_SHIFTS = {"better": -2, "worse": 3}  # how far a word such as "specific" or "raw" moves a name's alias group
+_GROUP_SHIFTS = {
+    "better": -2,
+    "worse": 3,
+}  # how far a word such as "specific" or "raw" moves a name's alias group
 _NO_MEASUREMENT = ("flag", "spread", "housekeeping", "time")
 
 
@@ -44,7 +51,9 @@ class Meaning(NamedTuple):
     kind: str = ""  # a key of `tables.WORDS` that rules the name out
     why_not: str = ""
     resembles: str = ""  # the channel that a name which is left out may yet stand for
-    probe: tuple[str, ...] = ()  # the words and numbers that tell it from another probe of the channel
+    probe: tuple[
+        str, ...
+    ] = ()  # the words and numbers that tell it from another probe of the channel
 
     @property
     def likeliest(self) -> str:
@@ -93,11 +102,15 @@ def interpret(name: str, stated_unit: str = "") -> Meaning:
     named = _named_channels(words, units)
     likeliest, group = next(iter(named), ("", 0))
     kinds = _kinds_in(text, words)
-    if "board" in kinds and likeliest == "temperature" and group > 0:  # group 0 says that it is the water's
+    if (
+        "board" in kinds and likeliest == "temperature" and group > 0
+    ):  # group 0 says that it is the water's
         kinds.add("elsewhere")
     for kind, why_not in tables.RULED_OUT.items():
         if kind in kinds:
-            return Meaning(kind=kind, why_not=why_not, resembles="" if kind in _NO_MEASUREMENT else likeliest)
+            return Meaning(
+                kind=kind, why_not=why_not, resembles="" if kind in _NO_MEASUREMENT else likeliest
+            )
     if not named:
         return Meaning(why_not="not a known channel")
 
@@ -105,7 +118,9 @@ def interpret(name: str, stated_unit: str = "") -> Meaning:
     fitting = [(channel, group) for channel, group in named if binding <= UNITS_OF[channel].keys()]
     if not fitting:
         foreign = ANY_UNIT[min(binding - UNITS_OF[likeliest].keys(), key=units.index)]
-        why_not = f"{tables.CHANNELS[family_of(likeliest)].label} in {foreign.label} is another quantity"
+        why_not = (
+            f"{tables.CHANNELS[family_of(likeliest)].label} in {foreign.label} is another quantity"
+        )
         return Meaning(unit=foreign, kind="another unit", why_not=why_not, resembles=likeliest)
     channel, group = fitting[0]
     unit = unit_among([*words, *stated], UNITS_OF[channel])
@@ -166,11 +181,17 @@ def _without_makers(words: tuple[str, ...]) -> tuple[tuple[str, ...], list[str]]
     """The words, less those before the alias that only look like units. Then those of them that are no model (MS5)."""
     start = next((index for index, word in enumerate(words) if word in ALIAS_OF), 0)
     kept = [word for word in words[:start] if word not in tables.UNITS_THAT_MAY_BE_NAMES]
-    makers = [word for word, after in zip(words[:start], words[1:]) if word not in kept and not after.isdigit()]
+    makers = [
+        word
+        for word, after in zip(words[:start], words[1:])
+        if word not in kept and not after.isdigit()
+    ]
     return (*kept, *words[start:]), makers
 
 
-def _doubt(name: str, stated_unit: str, channel: str, alias: str, unit: Unit | None, makers: list[str]) -> str:
+def _doubt(
+    name: str, stated_unit: str, channel: str, alias: str, unit: Unit | None, makers: list[str]
+) -> str:
     """Why a name that has a channel's alias may yet mean something else, or "" if it cannot."""
     stated = words_of(stated_unit)
     if unknown := _unknown_words(name, stated, channel, alias, unit):
@@ -179,13 +200,19 @@ def _doubt(name: str, stated_unit: str, channel: str, alias: str, unit: Unit | N
         return "more than one unit is stated"
     if unit is None:
         perhaps = unit_among(makers, UNITS_OF[channel])
-        return f"{perhaps.label} may be its unit, or part of its name" if perhaps and perhaps.converts else ""
+        return (
+            f"{perhaps.label} may be its unit, or part of its name"
+            if perhaps and perhaps.converts
+            else ""
+        )
     says_nitrogen = _AS_NITROGEN.intersection([*words_of(name), *stated])
     in_doubt = alias in tables.ION_ALIASES and unit.label in ("mg/L", "µg/L") and not says_nitrogen
     return "it may be as N, or as the whole ion" if in_doubt else ""
 
 
-def _unknown_words(name: str, stated: tuple[str, ...], channel: str, alias: str, unit: Unit | None) -> list[str]:
+def _unknown_words(
+    name: str, stated: tuple[str, ...], channel: str, alias: str, unit: Unit | None
+) -> list[str]:
     """Words that no table has, and that stand where they may change what the alias means.
 
     The last word of a phrase says what it is: "tank pH" is a pH, and "pH drift" is not. So such a word may stand
@@ -195,13 +222,25 @@ def _unknown_words(name: str, stated: tuple[str, ...], channel: str, alias: str,
     text = readable(name)
     suspects = words[words.index(alias) :] if alias else ()
     if unit or not UNITS[channel]:
-        clause = next((found for found in map(words_of, _CLAUSE_END.split(text)) if alias in found), words)
-        suspects = tuple(word for word in takewhile(lambda word: word not in ANY_UNIT, suspects) if word in clause)
+        clause = next(
+            (found for found in map(words_of, _CLAUSE_END.split(text)) if alias in found), words
+        )
+        suspects = tuple(
+            word
+            for word in takewhile(lambda word: word not in ANY_UNIT, suspects)
+            if word in clause
+        )
     else:
         suspects = (words if channel == "level" else suspects) + stated  # anything may have a level
-    models = {word for word, following in zip(words, words[1:]) if following.isdigit()}  # such as PT100
+    models = {
+        word for word, following in zip(words, words[1:]) if following.isdigit()
+    }  # such as PT100
     # Short words that are written as one make another abbreviation, such as ClO2.
-    runs = [run for run in map(words_of, re.findall(r"[A-Za-z\d]+", text)) if alias in run and len(alias) <= 3]
+    runs = [
+        run
+        for run in map(words_of, re.findall(r"[A-Za-z\d]+", text))
+        if alias in run and len(alias) <= 3
+    ]
     doubtful = [word for word in suspects if word not in models]
     doubtful += [word for word in chain.from_iterable(runs) if len(word) <= 3]
     return [word for word in doubtful if word not in KNOWN_WORDS and not word.isdigit()]
@@ -212,7 +251,11 @@ def _spell_out_code(name: str) -> str:
     code = _USGS_HEADER.fullmatch(name)
     if code and code[1] in _USGS_NAMES:
         return f"{_USGS_NAMES[code[1]]} {code[2]}"
-    return " ".join(re.split("[/#]", name.strip("/"))[3:][-2:]) if re.match("https?://", name) else name
+    return (
+        " ".join(re.split("[/#]", name.strip("/"))[3:][-2:])
+        if re.match("https?://", name)
+        else name
+    )
 
 
 def _named_channels(words: Sequence[str], units: Sequence[str]) -> list[tuple[str, int]]:
@@ -223,7 +266,11 @@ def _named_channels(words: Sequence[str], units: Sequence[str]) -> list[tuple[st
     named = [ALIAS_OF[word] for word in words if word in ALIAS_OF]
     named += [(channel, group) for channel, group in short if unit_among(units, UNITS_OF[channel])]
     if not named:
-        return [(tables.TELLING_UNITS[unit], _BY_UNIT_ALONE) for unit in units if unit in tables.TELLING_UNITS]
+        return [
+            (tables.TELLING_UNITS[unit], _BY_UNIT_ALONE)
+            for unit in units
+            if unit in tables.TELLING_UNITS
+        ]
     # PH_Temp is a temperature and pH_ORP an ORP, but "DO level" is no level.
     compensated = {"compensated", "comp"}.intersection(words)
     order = {"temperature": 1 if compensated else -2, "orp": -1, "level": 2}

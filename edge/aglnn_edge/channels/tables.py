@@ -48,8 +48,37 @@ DERIVED = {
 }
 # The numbers by which an instrument says that it has no reading. Those of the second list could be true readings of
 # some channels, so they count only outside the channel's range.
-SENTINELS = (-999999, -99999, -9999.99, -9999.9, -9999, -7999, -6999, -999.99, -999.9, -999, -888.88, 99999, 999999)
-SENTINELS_OUT_OF_RANGE = (-32768, -127, -99.99, -99.9, -99, -1, 327.6, 999, 999.9, 6999, 7999, 9999, 32767, 65535)
+SENTINELS = (
+    -999999,
+    -99999,
+    -9999.99,
+    -9999.9,
+    -9999,
+    -7999,
+    -6999,
+    -999.99,
+    -999.9,
+    -999,
+    -888.88,
+    99999,
+    999999,
+)
+SENTINELS_OUT_OF_RANGE = (
+    -32768,
+    -127,
+    -99.99,
+    -99.9,
+    -99,
+    -1,
+    327.6,
+    999,
+    999.9,
+    6999,
+    7999,
+    9999,
+    32767,
+    65535,
+)
 PAPER_CHANNELS = ("ph", "do", "tp", "tn", "codmn", "turbidity", "conductivity")
 
 # Where a table has several columns for one channel, a name in an earlier group wins.
@@ -59,10 +88,16 @@ ALIASES = {
         "do odo ldo rdo hdo doconc doobs dissolvedoxygen disolvedoxygen dissoxygen disoxy oxygen o2 sauerstoff"
         " sauerstoffgehalt sauerstoffkonzentration oxygene oxigeno 溶解氧 溶氧 w01009",
     ),
-    "tp": ("tp totalp totp ptot totalphosphorus totalphosphorous phosphorustotal gesamtphosphor 总磷 w21011",),
+    "tp": (
+        "tp totalp totp ptot totalphosphorus totalphosphorous phosphorustotal gesamtphosphor 总磷 w21011",
+    ),
     "tn": ("tn totaln totn ntot totalnitrogen nitrogentotal gesamtstickstoff 总氮 w21001",),
-    "codmn": ("codmn imn permanganate permanganateindex permanganatindex 高锰酸盐指数 高锰酸盐 w01019",),
-    "turbidity": ("turbidity turb turbid tur trubung truebung turbidite turbidez 浊度 浑浊度 w01003",),
+    "codmn": (
+        "codmn imn permanganate permanganateindex permanganatindex 高锰酸盐指数 高锰酸盐 w01019",
+    ),
+    "turbidity": (
+        "turbidity turb turbid tur trubung truebung turbidite turbidez 浊度 浑浊度 w01003",
+    ),
     "conductivity": (
         "spcond spcon spc sc specificconductance specificconductivity speccond ec25 cond25 spezifischeleitfahigkeit"
         " condsp",
@@ -76,8 +111,15 @@ ALIASES = {
     ),
     "orp": ("orp redox redoxpotential redoxspannung oxidationreductionpotential 氧化还原电位",),
     "chlorine": ("freechlorine chlorine cl2 chlor 余氯", "totalchlorine"),
-    "nitrate": ("nitrate no3n nitratn nitraled nitratenitrogen nitratstickstoff 硝酸盐氮 硝氮 w21007", "no3 nitrat"),
-    "ammonia": ("nh3n nh4n ammonium totalammonia ammonianitrogen ammoniumstickstoff 氨氮 w21003", "nh4", "ammonia nh3"),
+    "nitrate": (
+        "nitrate no3n nitratn nitraled nitratenitrogen nitratstickstoff 硝酸盐氮 硝氮 w21007",
+        "no3 nitrat",
+    ),
+    "ammonia": (
+        "nh3n nh4n ammonium totalammonia ammonianitrogen ammoniumstickstoff 氨氮 w21003",
+        "nh4",
+        "ammonia nh3",
+    ),
     "chlorophyll": ("chlorophyll chlorophylla chl chla chlfluor 叶绿素 叶绿素α w01016",),
     "level": (
         "level levels waterlevel stage gageheight gaugeheight wasserstand pegel niveau niveaudeau 水位",
@@ -95,7 +137,10 @@ PARAMETER_CODES = {
 }
 # The units of a portal that states none, and the columns by which its files are known. This is NERRS.
 UNSTATED_UNITS = {"spcond": "mS/cm", "temp": "°C", "depth": "m", "level": "m", "chlfluor": "µg/L"}
-UNSTATED_UNITS_SIGNS = ({"datetimestamp"}, {"fspcond", "stationcode", "isswmp", "dopct", "domgl"})  # one of each
+UNSTATED_UNITS_SIGNS = (
+    {"datetimestamp"},
+    {"fspcond", "stationcode", "isswmp", "dopct", "domgl"},
+)  # one of each
 # The USGS heads its columns with parameter codes.
 USGS_CODES = {
     "temperature °C": "00010",
@@ -136,14 +181,25 @@ def _per(amount: str, *sizes: str) -> str:
 
 def _concentrations(per_mg_l: float = 1.0) -> tuple[Unit, ...]:
     return (
-        Unit("mg/L", "mgl mgl1 mgperl ppm gm3 mgnl mgpl mgo2l 毫克升" + _per("milligram", "liter", "litre"), per_mg_l),
-        Unit("µg/L", "ugl ugl1 ppb mgm3 ugnl ugpl 微克升" + _per("microgram", "liter", "litre"), per_mg_l / 1000),
+        Unit(
+            "mg/L",
+            "mgl mgl1 mgperl ppm gm3 mgnl mgpl mgo2l 毫克升" + _per("milligram", "liter", "litre"),
+            per_mg_l,
+        ),
+        Unit(
+            "µg/L",
+            "ugl ugl1 ppb mgm3 ugnl ugpl 微克升" + _per("microgram", "liter", "litre"),
+            per_mg_l / 1000,
+        ),
         Unit("g/L", "gl kgm3", per_mg_l * 1000),
     )
 
 
 def _with_molar(grams_per_mole: float) -> tuple[Unit, ...]:
-    molar = Unit("µmol/L", "umoll umoll1 um", grams_per_mole / 1000), Unit("mmol/L", "mmoll", grams_per_mole)
+    molar = (
+        Unit("µmol/L", "umoll umoll1 um", grams_per_mole / 1000),
+        Unit("mmol/L", "mmoll", grams_per_mole),
+    )
     return *_concentrations(), *molar
 
 
@@ -168,14 +224,30 @@ UNITS = {
         Unit("FNU", "fnu ftu fnru formazinnephelometricunit formazinnephelometricunits"),
     ),
     "conductivity": (
-        Unit("µS/cm", "uscm uscm1 us microscm umhocm umhoscm microsiemens 微西厘米" + _per("microsiemen", *_CM)),
-        Unit("mS/cm", "mscm mscm1 ms mmhocm mmhoscm dsm millisiemens" + _per("millisiemen", *_CM), 1000),
+        Unit(
+            "µS/cm",
+            "uscm uscm1 us microscm umhocm umhoscm microsiemens 微西厘米"
+            + _per("microsiemen", *_CM),
+        ),
+        Unit(
+            "mS/cm",
+            "mscm mscm1 ms mmhocm mmhoscm dsm millisiemens" + _per("millisiemen", *_CM),
+            1000,
+        ),
         Unit("mS/m", "msm", 10),
         Unit("S/m", "sm", 10_000),
     ),
     "temperature": (
-        Unit("°C", "c degc degreec degreesc gradc oc cel celsius celcius degcelsius degreescelsius 摄氏度"),
-        Unit("°F", "f degf degreef degreesf fahrenheit degfahrenheit degreesfahrenheit", 5 / 9, -160 / 9),
+        Unit(
+            "°C",
+            "c degc degreec degreesc gradc oc cel celsius celcius degcelsius degreescelsius 摄氏度",
+        ),
+        Unit(
+            "°F",
+            "f degf degreef degreesf fahrenheit degfahrenheit degreesfahrenheit",
+            5 / 9,
+            -160 / 9,
+        ),
         Unit("K", "k degk kelvin", 1, -273.15),
     ),
     "orp": (Unit("mV", "mv millivolt millivolts"), Unit("V", "v volt volts", 1000)),
@@ -201,13 +273,31 @@ OTHER_UNITS = (
 )
 
 # In front of a channel's name these may be a maker, a model or a site, as in Meter_Depth or MS5_Cond.
-UNITS_THAT_MAY_BE_NAMES = ("meter", "kelvin", "c", "f", "k", "m", "cm", "mm", "ft", "ms", "us", "sm", "um", "gl", "ma")
+UNITS_THAT_MAY_BE_NAMES = (
+    "meter",
+    "kelvin",
+    "c",
+    "f",
+    "k",
+    "m",
+    "cm",
+    "mm",
+    "ft",
+    "ms",
+    "us",
+    "sm",
+    "um",
+    "gl",
+    "ma",
+)
 # These are a unit only of a channel that has it: Temp_C and Depth_meter, but not pH600C, EC_K1 or "pH meter".
 UNITS_THAT_MAY_BE_WORDS = ("c", "f", "k", "m", "meter")
 # Units that tell the channel where a name does not.
 TELLING_UNITS = {
     **dict.fromkeys(("uscm", "mscm"), "conductivity"),
-    **dict.fromkeys(("ntu", "fnu", "nephelometricturbidityunit", "nephelometricturbidityunits"), "turbidity"),
+    **dict.fromkeys(
+        ("ntu", "fnu", "nephelometricturbidityunit", "nephelometricturbidityunits"), "turbidity"
+    ),
     "sauerstoffsattigung": SATURATION,
 }
 

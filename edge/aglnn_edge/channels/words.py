@@ -23,7 +23,11 @@ ANY_UNIT = {spelling: unit for units in UNITS_OF.values() for spelling, unit in 
 KIND_OF = {word: kind for kind, words in tables.WORDS.items() for word in words.split()}
 KNOWN_WORDS = {*ALIAS_OF, *ANY_UNIT, *KIND_OF}
 
-_ROLES = {name: (role, rank) for role, names in tables.ROLES.items() for rank, name in enumerate(names.split())}
+_ROLES = {
+    name: (role, rank)
+    for role, names in tables.ROLES.items()
+    for rank, name in enumerate(names.split())
+}
 _LONGEST_PHRASE = 8
 _RESPELLINGS = {re.compile(pattern): spelling for pattern, spelling in tables.RESPELLINGS.items()}
 _CHINESE = "|".join(sorted((word for word in KNOWN_WORDS if word > "⺀"), key=len, reverse=True))
@@ -46,7 +50,9 @@ def words_of(text: str) -> tuple[str, ...]:
     tokens = _tokens(text)
     words: list[str] = []
     while tokens:
-        size = next((n for n in range(min(len(tokens), _LONGEST_PHRASE), 1, -1) if _known(tokens[:n])), 1)
+        size = next(
+            (n for n in range(min(len(tokens), _LONGEST_PHRASE), 1, -1) if _known(tokens[:n])), 1
+        )
         words.extend(_known(tokens[:size]) or tokens[:1])
         del tokens[:size]
     return tuple(words)
@@ -87,7 +93,9 @@ def is_maintenance(status: str) -> bool:
 @lru_cache(maxsize=4096)
 def readable(text: str) -> str:
     """Without accents or full-width forms, and with ° and µ spelt out."""
-    text = unicodedata.normalize("NFKD", text[:300].replace("º", "°").replace("\N{GREEK CAPITAL LETTER MU}", "µ"))
+    text = unicodedata.normalize(
+        "NFKD", text[:300].replace("º", "°").replace("\N{GREEK CAPITAL LETTER MU}", "µ")
+    )
     text = "".join(filterfalse(unicodedata.combining, text)).replace("μ", "u").replace("°", " deg ")
     for pattern, spelling in _RESPELLINGS.items():
         text = pattern.sub(spelling, text)

@@ -25,4 +25,6 @@ def backup(out: Path, site: SiteConfig, folder: Path) -> None:
 def restore(file: Path, force: bool, site: SiteConfig, folder: Path) -> None:
     """Make this the board that wrote the backup. The service must be stopped."""
     restore_backup(file, folder, site, overwrite=force)
-    click.echo(f"restored {file} into {folder}; its station settings hold until you edit those of your config")
+    click.echo(
+        f"restored {file} into {folder}; its station settings hold until you edit those of your config"
+    )

@@ -11,7 +11,11 @@ from aglnn_edge.cli.options import INPUT_FILE, backend_option, json_option, mode
 from aglnn_edge.config import SiteConfig
 from aglnn_edge.errors import InputError
 
-_LATENCIES = {"step_us": "network step", "detector_us": "whole detector", "mqtt_us": "publish to score"}
+_LATENCIES = {
+    "step_us": "network step",
+    "detector_us": "whole detector",
+    "mqtt_us": "publish to score",
+}
 _FIGURES = {
     "live_per_s": "readings a second, one by one",
     "backlog_per_s": "readings a second, in a backlog",
@@ -23,8 +27,19 @@ _FIGURES = {
 @click.command()
 @model_option
 @backend_option
-@click.option("--steps", type=click.IntRange(10, 1_000_000), default=3000, show_default=True, help="How many to time.")
-@click.option("--compare", "old_path", type=INPUT_FILE, help="An earlier --json report to set beside this one.")
+@click.option(
+    "--steps",
+    type=click.IntRange(10, 1_000_000),
+    default=3000,
+    show_default=True,
+    help="How many to time.",
+)
+@click.option(
+    "--compare",
+    "old_path",
+    type=INPUT_FILE,
+    help="An earlier --json report to set beside this one.",
+)
 @mqtt_option
 @json_option
 @service_options
@@ -62,7 +77,9 @@ def bench(
     click.echo()
     columns: dict[str, dict[Any, Any]] = {"now": figures}
     if old_path:
-        columns.update(before=old, change={key: f"{ratio - 1:+.0%}" for key, ratio in ratios.items()})
+        columns.update(
+            before=old, change={key: f"{ratio - 1:+.0%}" for key, ratio in ratios.items()}
+        )
     rows = [[*key, *(column.get(key) for column in columns.values())] for key in figures]
     echo_table(["back end", "measure", *columns], rows)
     for name, reason in report["skipped"].items():
@@ -74,7 +91,12 @@ def _figures(report: dict[str, Any]) -> dict[tuple[str, str], float]:
     figures = {}
     for backend, found in report["backends"].items():
         for key, title in _LATENCIES.items():
-            figures.update({(backend, f"{title}, {name} (µs)"): value for name, value in found.get(key, {}).items()})
+            figures.update(
+                {
+                    (backend, f"{title}, {name} (µs)"): value
+                    for name, value in found.get(key, {}).items()
+                }
+            )
         figures.update({(backend, title): found[key] for key, title in _FIGURES.items()})
     for name, value in report.get("synced_write_us", {}).items():
         figures["disk", f"synced write, {name} (µs)"] = value

@@ -11,10 +11,17 @@ from aglnn_edge.inputs.options import ReadOptions
 
 @click.command()
 @click.argument("paths", metavar="FILE...", type=INPUT_FILE, nargs=-1, required=True)
-@click.option("--out", required=True, type=OUTPUT_FILE, help="The clean CSV to write; gzipped if it ends in .gz.")
+@click.option(
+    "--out",
+    required=True,
+    type=OUTPUT_FILE,
+    help="The clean CSV to write; gzipped if it ends in .gz.",
+)
 @config_option
 @read_options
-def convert(paths: tuple[Path, ...], out: Path, config_path: Path | None, reading: ReadOptions) -> None:
+def convert(
+    paths: tuple[Path, ...], out: Path, config_path: Path | None, reading: ReadOptions
+) -> None:
     """Turn instruments' exports into one clean table, in UTC and our units, and say what was understood."""
     from aglnn_edge.inputs.tables import write_readings
 

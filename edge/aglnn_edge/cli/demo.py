@@ -16,7 +16,13 @@ from aglnn_edge.times import find_zone
 
 @click.command()
 @model_option
-@click.option("--http", "listen", default="127.0.0.1:0", metavar="HOST:PORT", help="Where to serve the dashboard.")
+@click.option(
+    "--http",
+    "listen",
+    default="127.0.0.1:0",
+    metavar="HOST:PORT",
+    help="Where to serve the dashboard.",
+)
 def demo(model_path: Path | None, listen: str) -> None:
     """Watch the real service follow a spill down a river, and forecast low oxygen in a fish pond.
 
@@ -43,4 +49,9 @@ def demo(model_path: Path | None, listen: str) -> None:
         url = parts.enter_context(serve_dashboard(listen, folder, site))
         click.echo(f"Broker at {endpoint}\nDashboard at {click.style(url, bold=True)}")
         broker = parts.enter_context(Connection(endpoint))
-        play(broker, script.stations_at(now_s), find_zone(site.defaults.timezone), stay=sys.stdout.isatty())
+        play(
+            broker,
+            script.stations_at(now_s),
+            find_zone(site.defaults.timezone),
+            stay=sys.stdout.isatty(),
+        )

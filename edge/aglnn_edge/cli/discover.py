@@ -15,8 +15,17 @@ from aglnn_edge.times import format_duration, parse_duration
 @click.command()
 @mqtt_option
 @site_option
-@click.option("--duration", default="60s", show_default=True, help="How long to listen. Ctrl-C ends it early.")
-@click.option("--topic", "filters", multiple=True, default=["#"], metavar="FILTER", help="Listen to these topics only.")
+@click.option(
+    "--duration", default="60s", show_default=True, help="How long to listen. Ctrl-C ends it early."
+)
+@click.option(
+    "--topic",
+    "filters",
+    multiple=True,
+    default=["#"],
+    metavar="FILTER",
+    help="Listen to these topics only.",
+)
 def discover(url: str | None, site: SiteConfig, duration: str, filters: tuple[str, ...]) -> None:
     """Listen to a broker, and print the [[source]] blocks that fit what it carries."""
     from aglnn_edge.inputs.payloads.discovery import Survey
@@ -29,9 +38,14 @@ def discover(url: str | None, site: SiteConfig, duration: str, filters: tuple[st
     try:
         with contextlib.suppress(KeyboardInterrupt), Connection(endpoint) as broker:
             broker.subscribe(filters)
-            click.echo(f"listening to {endpoint} for {format_duration(duration_s)}; Ctrl-C ends it early", err=True)
+            click.echo(
+                f"listening to {endpoint} for {format_duration(duration_s)}; Ctrl-C ends it early",
+                err=True,
+            )
             for message in broker.listen(duration_s):
-                survey.hear(message.topic, bytes(message.payload), time.time(), retained=message.retain)
+                survey.hear(
+                    message.topic, bytes(message.payload), time.time(), retained=message.retain
+                )
     finally:  # what was heard before a lost connection still holds
         blocks = survey.blocks()
         for remark in survey.remarks():
@@ -39,4 +53,6 @@ def discover(url: str | None, site: SiteConfig, duration: str, filters: tuple[st
         if blocks:
             click.echo("\n\n".join(blocks))
     if not blocks and not survey.own_topics:
-        raise AglnnError("heard no readings; if the gateway sends less often than that, give a longer --duration")
+        raise AglnnError(
+            "heard no readings; if the gateway sends less often than that, give a longer --duration"
+        )

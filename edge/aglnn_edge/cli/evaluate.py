@@ -35,16 +35,26 @@ MEANINGS = {
 def evaluate(job: Job, as_json: bool) -> None:
     """Score FILE and measure the result against its `label` column (1, 0, or empty for unknown)."""
     stations = job.read()
-    labelled = [readings for readings in stations if readings.labels is not None and (readings.labels >= 0).any()]
+    labelled = [
+        readings
+        for readings in stations
+        if readings.labels is not None and (readings.labels >= 0).any()
+    ]
     if not labelled:
         raise InputError(
             "there is nothing to measure against: add a `label` column, with 1 for anomalies and 0 for the rest"
         )
-    found = {readings.station: _measure(readings, detector) for readings, detector in job.detectors(labelled)}
+    found = {
+        readings.station: _measure(readings, detector)
+        for readings, detector in job.detectors(labelled)
+    }
     if as_json:
         echo_json(found if len(stations) > 1 else found[labelled[0].station])
         return
-    rows = [[name, *(_shown(each[name]) for each in found.values()), meaning] for name, meaning in MEANINGS.items()]
+    rows = [
+        [name, *(_shown(each[name]) for each in found.values()), meaning]
+        for name, meaning in MEANINGS.items()
+    ]
     echo_table(["measure", *(found if len(stations) > 1 else ["value"]), "meaning"], rows)
 
 
@@ -62,7 +72,9 @@ def _measure(readings: Readings, detector: Detector) -> dict[str, float | None]:
     labels = readings.labels_of_steps(times_s)
     known = ~np.isnan(score) & ~np.isnan(labels)
     if not known.any():
-        raise InputError(f"{readings.station!r} has no labelled reading after the warm-up, which takes 96")
+        raise InputError(
+            f"{readings.station!r} has no labelled reading after the warm-up, which takes 96"
+        )
     interval_s = float(np.median(np.diff(times_s)))
     found = measures.measure(score[known], alarm[known], labels[known] > 0, interval_s)
     return {**found, "pages_per_week": pages_a_week(replay(revisions), len(times_s) * interval_s)}

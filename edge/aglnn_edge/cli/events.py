@@ -30,8 +30,12 @@ from aglnn_edge.wording.text import escaped
 
 def remark_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add --by and --note."""
-    command = click.option("--note", default="", metavar="TEXT", help="What you found or did.")(command)
-    return click.option("--by", default="", metavar="NAME", help="Who you are, for the record.")(command)
+    command = click.option("--note", default="", metavar="TEXT", help="What you found or did.")(
+        command
+    )
+    return click.option("--by", default="", metavar="NAME", help="Who you are, for the record.")(
+        command
+    )
 
 
 @click.group(cls=DefaultGroup)
@@ -43,13 +47,23 @@ def events() -> None:
 @click.option("--station", help="Only this station's.")
 @click.option("--open", "open_only", is_flag=True, help="Only those that have not ended.")
 @click.option("--kind", type=click.Choice(get_args(Kind)), help="Only those of this kind.")
-@click.option("--level", type=click.Choice(["orange", "red"]), help="Only those whose highest level was this.")
+@click.option(
+    "--level", type=click.Choice(["orange", "red"]), help="Only those whose highest level was this."
+)
 @click.option("--unacknowledged", is_flag=True, help="Only those that no one has acknowledged.")
 @period_options
-@click.option("--limit", type=click.IntRange(1, 10**9), default=100, show_default=True, help="At most this many.")
+@click.option(
+    "--limit",
+    type=click.IntRange(1, 10**9),
+    default=100,
+    show_default=True,
+    help="At most this many.",
+)
 @json_option
 @service_options
-def list_events(station: str | None, limit: int, as_json: bool, site: SiteConfig, folder: Path, **more: Any) -> None:
+def list_events(
+    station: str | None, limit: int, as_json: bool, site: SiteConfig, folder: Path, **more: Any
+) -> None:
     """List events, newest first."""
     with Queries(folder) as queries:
         name = None if station is None else queries.station(station).station
@@ -63,7 +77,10 @@ def list_events(station: str | None, limit: int, as_json: bool, site: SiteConfig
         echo_json([event_record(stored) for stored in found[:limit]])
     elif found:
         header = ["ID", "STATION", "KIND", "LEVEL", "START", "END", "MARKS", "SUMMARY"]
-        echo_table(header, [_as_row(stored, zones.get(stored.event.station, "UTC")) for stored in found[:limit]])
+        echo_table(
+            header,
+            [_as_row(stored, zones.get(stored.event.station, "UTC")) for stored in found[:limit]],
+        )
     else:
         click.echo("No events.")
 
@@ -88,7 +105,9 @@ def ack(event_id: str, by: str, note: str, url: str | None, site: SiteConfig, fo
 @remark_options
 @mqtt_option
 @service_options
-def mark(event_id: str, label: Any, by: str, note: str, url: str | None, site: SiteConfig, folder: Path) -> None:
+def mark(
+    event_id: str, label: Any, by: str, note: str, url: str | None, site: SiteConfig, folder: Path
+) -> None:
     """Say whether an event was real. `history export` writes that as its readings' label, for `train`."""
     request = Mark(event_id, None if label == "unknown" else label, by, note)
     if url is not None:
@@ -97,20 +116,34 @@ def mark(event_id: str, label: Any, by: str, note: str, url: str | None, site: S
         mark_event(folder, event_id, request.label, by, note)
     click.echo(f"marked {event_id} as {label}")
     if label == "false":
-        click.echo(f"events like it still page; `aglnn-edge events snooze {event_id}` stops that for a time", err=True)
+        click.echo(
+            f"events like it still page; `aglnn-edge events snooze {event_id}` stops that for a time",
+            err=True,
+        )
 
 
 @events.command()
 @click.argument("event_id", metavar="ID")
 @click.option(
-    "--for", "duration", default=DEFAULT_SNOOZE, show_default=True, help="How long; 90d at most, or 14d if harmful."
+    "--for",
+    "duration",
+    default=DEFAULT_SNOOZE,
+    show_default=True,
+    help="How long; 90d at most, or 14d if harmful.",
 )
 @click.option("--off", is_flag=True, help="End it now.")
 @remark_options
 @mqtt_option
 @service_options
 def snooze(
-    event_id: str, duration: str, off: bool, by: str, note: str, url: str | None, site: SiteConfig, folder: Path
+    event_id: str,
+    duration: str,
+    off: bool,
+    by: str,
+    note: str,
+    url: str | None,
+    site: SiteConfig,
+    folder: Path,
 ) -> None:
     """Send no pages for events like this one, for a time.
 
@@ -120,7 +153,11 @@ def snooze(
     request = Snooze(event_id, 0.0 if off else parse_duration(duration), by, note)
     if url is not None:
         ask_boards(url, site, request)
-        click.echo(f"snoozed {event_id} for {duration}" if request.duration_s else f"{event_id} is not snoozed")
+        click.echo(
+            f"snoozed {event_id} for {duration}"
+            if request.duration_s
+            else f"{event_id} is not snoozed"
+        )
         return
     with Queries(folder) as queries:
         station = queries.event(event_id).event.station
@@ -129,7 +166,9 @@ def snooze(
     for each in status.snoozes:
         if each.event == event_id:
             click.echo(
-                escaped(f"{station} sends no pages for {each.what}, until {in_zone(each.until, status.timezone)}")
+                escaped(
+                    f"{station} sends no pages for {each.what}, until {in_zone(each.until, status.timezone)}"
+                )
             )
             return
     click.echo(f"{event_id} is not snoozed")
@@ -139,19 +178,41 @@ def _as_row(stored: StoredEvent, timezone: str) -> list[object]:
     event, zone = stored.event, find_zone(timezone)
     seen = "acknowledged" if stored.acknowledged_s else ""
     marks = ["minor" if event.minor else "", seen, stored.label, "delayed" if event.delayed else ""]
-    when = ["open" if time_s is None else format_local(time_s, zone) for time_s in (stored.start_s, stored.end_s)]
-    return [event.id, event.station, event.kind, stored.peak, *when, ",".join(filter(None, marks)), event.summary]
+    when = [
+        "open" if time_s is None else format_local(time_s, zone)
+        for time_s in (stored.start_s, stored.end_s)
+    ]
+    return [
+        event.id,
+        event.station,
+        event.kind,
+        stored.peak,
+        *when,
+        ",".join(filter(None, marks)),
+        event.summary,
+    ]
 
 
 @click.command()
 @click.argument("station")
-@click.option("--for", "duration", help=f"How long from now; a day at most. Default: at least {DEFAULT_MAINTENANCE}.")
+@click.option(
+    "--for",
+    "duration",
+    help=f"How long from now; a day at most. Default: at least {DEFAULT_MAINTENANCE}.",
+)
 @click.option("--off", is_flag=True, help="End it now.")
 @remark_options
 @mqtt_option
 @service_options
 def maintenance(
-    station: str, duration: str | None, off: bool, by: str, note: str, url: str | None, site: SiteConfig, folder: Path
+    station: str,
+    duration: str | None,
+    off: bool,
+    by: str,
+    note: str,
+    url: str | None,
+    site: SiteConfig,
+    folder: Path,
 ) -> None:
     """Pause a station's water events while you work on it.
 
@@ -159,7 +220,9 @@ def maintenance(
     """
     duration_s = parse_duration(DEFAULT_MAINTENANCE if duration is None else duration)
     if duration_s > MAX_MAINTENANCE_S:
-        raise InputError("maintenance lasts a day at most, so that no station is forgotten in it; ask again tomorrow")
+        raise InputError(
+            "maintenance lasts a day at most, so that no station is forgotten in it; ask again tomorrow"
+        )
     request = Maintain(0.0 if off else duration_s, by, note, at_least=duration is None)
     if url is not None:
         ask_boards(url, site, request, station)

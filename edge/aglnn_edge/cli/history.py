@@ -41,7 +41,9 @@ def history() -> None:
 
 @history.command()
 @click.option("--station", help="Show this station's newest steps.")
-@click.option("--limit", type=click.IntRange(1, 10**9), default=24, show_default=True, help="How many steps.")
+@click.option(
+    "--limit", type=click.IntRange(1, 10**9), default=24, show_default=True, help="How many steps."
+)
 @json_option
 @service_options
 def show(station: str | None, limit: int, as_json: bool, site: SiteConfig, folder: Path) -> None:
@@ -57,18 +59,31 @@ def show(station: str | None, limit: int, as_json: bool, site: SiteConfig, folde
 @history.command()
 @click.option("--station", help="Default: all of them.")
 @period_options
-@click.option("--flags", is_flag=True, help="Add each reading's quality flag: 1 pass, 2 unchecked, 3 suspect, 4 fail.")
+@click.option(
+    "--flags",
+    is_flag=True,
+    help="Add each reading's quality flag: 1 pass, 2 unchecked, 3 suspect, 4 fail.",
+)
 @click.option("--out", type=OUTPUT_FILE, required=True, help="The CSV to write.")
 @service_options
 def export(
-    station: str | None, since_s: float, until_s: float, flags: bool, out: Path, site: SiteConfig, folder: Path
+    station: str | None,
+    since_s: float,
+    until_s: float,
+    flags: bool,
+    out: Path,
+    site: SiteConfig,
+    folder: Path,
 ) -> None:
     """Write readings as they came, labelled by the marks on their events, in a CSV that `train` reads."""
     from aglnn_edge.inputs.tables import write_readings
     from aglnn_edge.store.history import load_readings
 
     with Queries(folder) as queries:
-        found = [load_readings(queries, each.station, since_s, until_s) for each in _chosen(queries, station)]
+        found = [
+            load_readings(queries, each.station, since_s, until_s)
+            for each in _chosen(queries, station)
+        ]
         if flags:
             site = queries.settings(site)
             found = [_with_flags(queries, readings, site) for readings in found]
@@ -100,11 +115,16 @@ def daily(station: str | None, dates: Dates, out: Path, site: SiteConfig, folder
             found[status.station] = daily_figures(flagged, watch, dates)
     days = [day for figures in found.values() for day in figures]
     if not days:
-        raise AglnnError(f"there are no readings {dates}".rstrip() + "; `aglnn-edge history` shows what is stored")
+        raise AglnnError(
+            f"there are no readings {dates}".rstrip()
+            + "; `aglnn-edge history` shows what is stored"
+        )
     write_daily(out, found)
     count = len({day.first_day for day in days})
     good = sum(day.readings for day in days)
-    click.echo(f"wrote {plural(count, 'day')} to {out}, from {plural(good, 'good reading')}", err=True)
+    click.echo(
+        f"wrote {plural(count, 'day')} to {out}, from {plural(good, 'good reading')}", err=True
+    )
 
 
 @history.command()
@@ -112,14 +132,25 @@ def daily(station: str | None, dates: Dates, out: Path, site: SiteConfig, folder
 @period_options
 @json_option
 @service_options
-def visits(station: str | None, since_s: float, until_s: float, as_json: bool, site: SiteConfig, folder: Path) -> None:
+def visits(
+    station: str | None,
+    since_s: float,
+    until_s: float,
+    as_json: bool,
+    site: SiteConfig,
+    folder: Path,
+) -> None:
     """List each station's visits, newest first, with how far each channel stepped across them."""
     from aglnn_edge.record.visits import stored_visits
     from aglnn_edge.web.records import visit_record
 
     with Queries(folder) as queries:
         chosen = _chosen(queries, station)
-        found = [(each, visit) for each in chosen for visit in stored_visits(queries, each.station, since_s, until_s)]
+        found = [
+            (each, visit)
+            for each in chosen
+            for visit in stored_visits(queries, each.station, since_s, until_s)
+        ]
     if as_json:
         echo_json([visit_record(status.station, visit) for status, visit in found])
         return
@@ -128,18 +159,32 @@ def visits(station: str | None, since_s: float, until_s: float, as_json: bool, s
         zone = find_zone(status.timezone)
         end = "going on" if visit.going_on else format_local(visit.end_s, zone)
         shifts = "; ".join(map(str, visit.shifts))
-        rows.append([status.station, format_local(visit.start_s, zone), end, visit.who, visit.note, shifts])
+        rows.append(
+            [status.station, format_local(visit.start_s, zone), end, visit.who, visit.note, shifts]
+        )
     _echo_rows(["STATION", "START", "END", "BY", "NOTE", "ACROSS IT"], rows, "No visits.")
 
 
 @history.command()
 @click.option("--station", help="Only this station's, and the whole service's.")
 @period_options
-@click.option("--limit", type=click.IntRange(1, 10**9), default=100, show_default=True, help="At most this many.")
+@click.option(
+    "--limit",
+    type=click.IntRange(1, 10**9),
+    default=100,
+    show_default=True,
+    help="At most this many.",
+)
 @json_option
 @service_options
 def log(
-    station: str | None, since_s: float, until_s: float, limit: int, as_json: bool, site: SiteConfig, folder: Path
+    station: str | None,
+    since_s: float,
+    until_s: float,
+    limit: int,
+    as_json: bool,
+    site: SiteConfig,
+    folder: Path,
 ) -> None:
     """List who did what, newest first: maintenance, acknowledgements, marks, snoozes, imports and updates."""
     from aglnn_edge.web.records import log_record
@@ -156,16 +201,22 @@ def log(
     rows = []
     for entry in found[:limit]:
         zone = find_zone(site.station(entry.station or name or "").timezone)
-        rows.append([format_local(entry.time_s, zone), entry.station, entry.what, entry.who, entry.note])
+        rows.append(
+            [format_local(entry.time_s, zone), entry.station, entry.what, entry.who, entry.note]
+        )
     _echo_rows(["TIME", "STATION", "WHAT", "BY", "NOTE"], rows, "Nothing is in the log.")
 
 
 @history.command("import")
 @click.argument("file", type=INPUT_FILE)
-@click.option("--station", help="The station that they belong to. Default: those that the file names.")
+@click.option(
+    "--station", help="The station that they belong to. Default: those that the file names."
+)
 @read_options
 @service_options
-def import_(file: Path, station: str | None, reading: ReadOptions, site: SiteConfig, folder: Path) -> None:
+def import_(
+    file: Path, station: str | None, reading: ReadOptions, site: SiteConfig, folder: Path
+) -> None:
     """Backfill a station from its past, so that it is at full strength from its first live reading.
 
     No score or event of the past is published. It works whether the service is running or not.
@@ -175,7 +226,9 @@ def import_(file: Path, station: str | None, reading: ReadOptions, site: SiteCon
 
     found = read_stations(file, reading, station)
     if station is None and [readings.station for readings in found] == [DEFAULT_STATION]:
-        raise InputError(f"{file} names no station; give --station, with the name that its live readings will have")
+        raise InputError(
+            f"{file} names no station; give --station, with the name that its live readings will have"
+        )
     make_private(folder)
     carry_out(folder, site, import_readings(folder, found), timeout_s=math.inf)
     with Queries(folder) as queries:
@@ -183,7 +236,9 @@ def import_(file: Path, station: str | None, reading: ReadOptions, site: SiteCon
     for readings in found:
         left = warmups[readings.station]
         outcome = f"warm-up needs {plural(left, 'more step')}" if left else "it needs no warm-up"
-        click.echo(f"imported {plural(len(readings), 'reading')} for {escaped(readings.station)}; {outcome}")
+        click.echo(
+            f"imported {plural(len(readings), 'reading')} for {escaped(readings.station)}; {outcome}"
+        )
 
 
 @history.command()
@@ -226,14 +281,20 @@ def _overview(queries: Queries) -> tuple[list[str], list[list[object]]]:
     rows: list[list[object]] = []
     for name in sorted(status.station for status in queries.stations()):
         span = queries.span(name)
-        rows.append([name, queries.reading_count(name), *(map(format_time, span) if span else (None, None))])
+        rows.append(
+            [name, queries.reading_count(name), *(map(format_time, span) if span else (None, None))]
+        )
     return ["station", "readings", "first", "last"], rows
 
 
 def _steps(queries: Queries, station: str, limit: int) -> tuple[list[str], list[list[object]]]:
     steps = queries.newest_steps(queries.station(station).station, limit)
     rows: list[list[object]] = []
-    for time_s, score, alarm, values in zip(steps.times_s.tolist(), steps.score, steps.alarm, steps.values):
-        numbers = [None if math.isnan(number) else float(f"{number:.6g}") for number in (score, *values)]
+    for time_s, score, alarm, values in zip(
+        steps.times_s.tolist(), steps.score, steps.alarm, steps.values
+    ):
+        numbers = [
+            None if math.isnan(number) else float(f"{number:.6g}") for number in (score, *values)
+        ]
         rows.append([format_time(time_s), numbers[0], int(alarm), *numbers[1:]])
     return ["timestamp", "score", "alarm", *steps.channels], rows

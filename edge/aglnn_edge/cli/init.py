@@ -12,14 +12,18 @@ from aglnn_edge.config.station import StationConfig, Use
 from aglnn_edge.errors import InputError
 from aglnn_edge.host.disk import replacing
 
-_WITHOUT_USE = (
-    "With no `use`, a station is a river, or drinking water if it has chlorine and no DO. For other water, give --use."
-)
+_WITHOUT_USE = "With no `use`, a station is a river, or drinking water if it has chlorine and no DO. For other water, give --use."
 
 
 @click.command()
-@click.option("--out", type=OUTPUT_FILE, default="site.toml", show_default=True, help="The file to write.")
-@click.option("--use", type=click.Choice(get_args(Use)), help="What the water is for. It picks the built-in levels.")
+@click.option(
+    "--out", type=OUTPUT_FILE, default="site.toml", show_default=True, help="The file to write."
+)
+@click.option(
+    "--use",
+    type=click.Choice(get_args(Use)),
+    help="What the water is for. It picks the built-in levels.",
+)
 @click.option("--force", is_flag=True, help="Replace it if it exists.")
 def init(out: Path, use: str | None, force: bool) -> None:
     """Write a site.toml in which every setting is explained. It works as it is."""

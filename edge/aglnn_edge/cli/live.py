@@ -53,7 +53,11 @@ def service_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add --config and --state-dir. The command gets `site` and `folder`."""
 
     @site_option
-    @click.option("--state-dir", type=click.Path(file_okay=False, path_type=Path), help="The service's state folder.")
+    @click.option(
+        "--state-dir",
+        type=click.Path(file_okay=False, path_type=Path),
+        help="The service's state folder.",
+    )
     @functools.wraps(command)
     def with_folder(state_dir: Path | None, **arguments: Any) -> None:
         command(folder=find_state_dir(state_dir, arguments["site"]), **arguments)
@@ -66,12 +70,24 @@ class DefaultGroup(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         options = [option for command in self.commands.values() for option in command.params]
-        valued = {name for option in options if not getattr(option, "is_flag", True) for name in option.opts}
-        words = [at for at, word in enumerate(args) if word[:1] != "-" and not (at and args[at - 1] in valued)]
+        valued = {
+            name
+            for option in options
+            if not getattr(option, "is_flag", True)
+            for name in option.opts
+        }
+        words = [
+            at
+            for at, word in enumerate(args)
+            if word[:1] != "-" and not (at and args[at - 1] in valued)
+        ]
         if words:
             args = [args[words[0]], *args[: words[0]], *args[words[0] + 1 :]]
         else:
-            args = [word for word in args if word in ctx.help_option_names] or [next(iter(self.commands)), *args]
+            args = [word for word in args if word in ctx.help_option_names] or [
+                next(iter(self.commands)),
+                *args,
+            ]
         return super().parse_args(ctx, args)
 
 
@@ -80,11 +96,15 @@ def period_options(command: Callable[..., None]) -> Callable[..., None]:
     for name, default_s in (("until", math.inf), ("since", -math.inf)):
         read = functools.partial(_read_time, default_s)
         hint = "2026-05-01, 2026-05-01T10:15Z, or so long ago: 7d."
-        command = click.option(f"--{name}", f"{name}_s", metavar="TIME", callback=read, help=hint)(command)
+        command = click.option(f"--{name}", f"{name}_s", metavar="TIME", callback=read, help=hint)(
+            command
+        )
     return command
 
 
-def _read_time(default_s: float, _context: click.Context, _option: click.Parameter, text: str | None) -> float:
+def _read_time(
+    default_s: float, _context: click.Context, _option: click.Parameter, text: str | None
+) -> float:
     if text is None:
         return default_s
     with suppress(InputError):
@@ -110,9 +130,15 @@ def pick_station(found: list[Readings], station: str | None) -> list[Readings]:
 
     if station is None:
         return found
-    chosen = found if len(found) == 1 else [readings for readings in found if readings.station == station]
+    chosen = (
+        found
+        if len(found) == 1
+        else [readings for readings in found if readings.station == station]
+    )
     if not chosen:
-        raise InputError(f"there is no station {station!r}, only {listed([each.station for each in found])}")
+        raise InputError(
+            f"there is no station {station!r}, only {listed([each.station for each in found])}"
+        )
     return [replace(chosen[0], station=station)]
 
 
@@ -146,12 +172,21 @@ def progress(items: Iterable[T], total: int, what: str) -> Iterable[T]:
     from rich.console import Console
     from rich.progress import track
 
-    return track(items, what, total, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
+    return track(
+        items,
+        what,
+        total,
+        console=Console(stderr=True),
+        transient=True,
+        disable=not sys.stderr.isatty(),
+    )
 
 
 def in_zone(timestamp: str | None, zone: str) -> str | None:
     """The same ISO 8601 time, as the clocks at a station show it."""
-    with suppress(ValueError, msgspec.ValidationError):  # it has none, or this machine does not know the zone
+    with suppress(
+        ValueError, msgspec.ValidationError
+    ):  # it has none, or this machine does not know the zone
         return msgspec.to_builtins(msgspec.convert(timestamp, datetime).astimezone(find_zone(zone)))
     return timestamp
 
@@ -169,7 +204,14 @@ def echo_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     """Plain columns that grep can read. No cell can move the cursor or start a line of its own."""
     from rich.cells import cell_len
 
-    lines = [[escaped(str("-" if cell in (None, "") else cell)) for cell in row] for row in (header, *rows)]
+    lines = [
+        [escaped(str("-" if cell in (None, "") else cell)) for cell in row]
+        for row in (header, *rows)
+    ]
     widths = [max(map(cell_len, column)) for column in zip(*lines)]
     for line in lines:
-        click.echo("  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths)).rstrip())
+        click.echo(
+            "  ".join(
+                cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths)
+            ).rstrip()
+        )

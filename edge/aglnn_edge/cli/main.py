@@ -37,7 +37,9 @@ SECTIONS = {
         "status": Listing("Show how each station is doing."),
         "events": Listing("List, acknowledge and mark events."),
         "history": Listing("Show, export or import readings, figures, visits and the log."),
-        "maintenance": Listing("Pause a station's water events while you work on it.", module="events"),
+        "maintenance": Listing(
+            "Pause a station's water events while you work on it.", module="events"
+        ),
         "discover": Listing("Listen to a broker and suggest [[source]] blocks."),
         "poll": Listing("Read Modbus instruments and publish their readings.", "modbus"),
         "replay": Listing("Publish a file as a sensor would."),
@@ -76,7 +78,9 @@ class LazyGroup(click.Group):
         width = max(map(len, COMMANDS))
         for title, section in SECTIONS.items():
             with formatter.section(title):
-                formatter.write_dl([(name.ljust(width), listing.summary) for name, listing in section.items()])
+                formatter.write_dl(
+                    [(name.ljust(width), listing.summary) for name, listing in section.items()]
+                )
 
     def invoke(self, ctx: click.Context) -> object:
         try:
@@ -86,15 +90,27 @@ class LazyGroup(click.Group):
             extra = COMMANDS[name].extra if name in COMMANDS else None
             if extra is None:
                 raise
-            _fail(AglnnError(f"{name} needs {error.name}; in the source folder, run: pip install '.[{extra}]'"))
+            _fail(
+                AglnnError(
+                    f"{name} needs {error.name}; in the source folder, run: pip install '.[{extra}]'"
+                )
+            )
         except AglnnError as error:
             _fail(error)
         except MemoryError:
-            _fail(AglnnError("there is not enough memory for this; use a larger machine, or give it less at a time"))
+            _fail(
+                AglnnError(
+                    "there is not enough memory for this; use a larger machine, or give it less at a time"
+                )
+            )
         except BrokenPipeError:
             raise  # click ends quietly when the reader of a pipe leaves
         except OSError as error:
-            _fail(InputError(f"{error.filename}: {error.strerror}") if error.filename else AglnnError(str(error)))
+            _fail(
+                InputError(f"{error.filename}: {error.strerror}")
+                if error.filename
+                else AglnnError(str(error))
+            )
 
 
 def _load(name: str) -> click.Command:
@@ -108,7 +124,9 @@ def _load(name: str) -> click.Command:
     from importlib.metadata import distribution
 
     points = distribution("aglnn-edge").entry_points
-    return next(point for point in points if (point.group, point.name) == (ENTRY_POINT_GROUP, name)).load()
+    return next(
+        point for point in points if (point.group, point.name) == (ENTRY_POINT_GROUP, name)
+    ).load()
 
 
 def _fail(error: AglnnError) -> NoReturn:

@@ -17,7 +17,9 @@ from aglnn_edge.times import format_time
 from aglnn_edge.wording.text import escaped, listed
 
 station_option = click.option(
-    "--station", callback=lambda _context, _option, name: name and decode_name(name), help="Default: all stations."
+    "--station",
+    callback=lambda _context, _option, name: name and decode_name(name),
+    help="Default: all stations.",
 )
 
 
@@ -41,16 +43,25 @@ def list_models(as_json: bool, site: SiteConfig, folder: Path) -> None:
             in_use.setdefault((status.model, status.model_source), []).append(status.station)
     header = ["model", "station", "file", "installed", "withdrawn"]
     if as_json:
-        using = [{"model": name, "source": source, "stations": users} for (name, source), users in in_use.items()]
+        using = [
+            {"model": name, "source": source, "stations": users}
+            for (name, source), users in in_use.items()
+        ]
         echo_json({"installs": [dict(zip(header, row)) for row in installs], "in_use": using})
         return
     if installs:
-        echo_table([word.upper() for word in header], [[row[0], row[1] or "(all)", *row[2:]] for row in installs])
+        echo_table(
+            [word.upper() for word in header],
+            [[row[0], row[1] or "(all)", *row[2:]] for row in installs],
+        )
     else:
         click.echo("No model has been installed.")
     if in_use:
         click.echo()
-        echo_table(["IN USE", "SOURCE", "STATIONS"], [[*key, listed(users)] for key, users in in_use.items()])
+        echo_table(
+            ["IN USE", "SOURCE", "STATIONS"],
+            [[*key, listed(users)] for key, users in in_use.items()],
+        )
 
 
 @model.command()
@@ -76,7 +87,9 @@ def install(file: Path, station: str | None, site: SiteConfig, folder: Path) -> 
 def rollback(station: str | None, site: SiteConfig, folder: Path) -> None:
     """Go back to the model that was in use before the last install."""
     withdrawn = roll_back(folder, station)
-    click.echo(f"rolled back {withdrawn.model} for {escaped(station or 'all stations')}; {tell_service(folder)}")
+    click.echo(
+        f"rolled back {withdrawn.model} for {escaped(station or 'all stations')}; {tell_service(folder)}"
+    )
 
 
 @click.command()
@@ -92,14 +105,37 @@ def inspect(model_path: Path | None, as_json: bool) -> None:
         echo_json({"id": model.id, **msgspec.to_builtins(manifest)})
         return
     lines = [
-        ("model", f"{model.id}: AG-LNN {manifest.variant}, {manifest.recipe} recipe, bundle format {manifest.format}"),
-        ("network", f"hidden size {manifest.hidden}, {manifest.solver} solver, {manifest.score} score"),
-        ("channels", ", ".join(slot.channel for slot in manifest.features.slots) or "any, from 1 to 16"),
+        (
+            "model",
+            f"{model.id}: AG-LNN {manifest.variant}, {manifest.recipe} recipe, bundle format {manifest.format}",
+        ),
+        (
+            "network",
+            f"hidden size {manifest.hidden}, {manifest.solver} solver, {manifest.score} score",
+        ),
+        (
+            "channels",
+            ", ".join(slot.channel for slot in manifest.features.slots) or "any, from 1 to 16",
+        ),
         *((name.replace("_", "-"), f"{count:,}") for name, count in size.items()),
-        ("thresholds", f"orange {manifest.thresholds.orange:.2f}, red {manifest.thresholds.red:.2f}"),
-        *((name.replace("_", " "), f"{value:.3f}") for name, value in manifest.metrics.items() if value is not None),
-        *((name.replace("_", " "), str(value)) for name, value in origin.items() if name != "stations"),
-        *(("trained on", "{station}: {rows:,} rows, {from} to {to}".format(**s)) for s in origin.get("stations", [])),
+        (
+            "thresholds",
+            f"orange {manifest.thresholds.orange:.2f}, red {manifest.thresholds.red:.2f}",
+        ),
+        *(
+            (name.replace("_", " "), f"{value:.3f}")
+            for name, value in manifest.metrics.items()
+            if value is not None
+        ),
+        *(
+            (name.replace("_", " "), str(value))
+            for name, value in origin.items()
+            if name != "stations"
+        ),
+        *(
+            ("trained on", "{station}: {rows:,} rows, {from} to {to}".format(**s))
+            for s in origin.get("stations", [])
+        ),
     ]
     for name, text in lines:
         click.echo(escaped(f"{name + ':':<28}{text}"))
@@ -112,7 +148,9 @@ def engine() -> None:
 
 @engine.command()
 @model_option
-@click.option("--force", is_flag=True, help="Build and time it again, as after a change of power mode.")
+@click.option(
+    "--force", is_flag=True, help="Build and time it again, as after a change of power mode."
+)
 def build(model_path: Path | None, force: bool) -> None:
     """Build a model's engine, check it against the reference scores, race it against the CPU and cache it."""
     from aglnn_edge.model import STARTER_PATH, engines, tensorrt
@@ -124,5 +162,8 @@ def build(model_path: Path | None, force: bool) -> None:
     path = tensorrt.build_engine(bundle, force=force)
     race = engines.races(bundle)[path]
     winner = "TensorRT" if race.tensorrt_wins else "the CPU"
-    click.echo(f"It gives the reference scores, and {race}. From its next start, auto takes {winner}.", err=True)
+    click.echo(
+        f"It gives the reference scores, and {race}. From its next start, auto takes {winner}.",
+        err=True,
+    )
     click.echo(path)

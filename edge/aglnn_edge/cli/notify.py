@@ -22,12 +22,21 @@ def notify(test: bool, name: str | None, site: SiteConfig) -> None:
     if not test:
         raise click.UsageError("give --test to send a test notification")
     if not site.notify:
-        raise InputError("there is no [[notify]] target; add one to site.toml, and give that with --config")
-    targets = [each for config in site.notify if name in (None, config.name) for each in targets_of(config)]
+        raise InputError(
+            "there is no [[notify]] target; add one to site.toml, and give that with --config"
+        )
+    targets = [
+        each for config in site.notify if name in (None, config.name) for each in targets_of(config)
+    ]
     if not targets:
-        raise InputError(f"there is no target {name!r}, only {listed([config.name for config in site.notify])}")
+        raise InputError(
+            f"there is no target {name!r}, only {listed([config.name for config in site.notify])}"
+        )
     message = Message(
-        "Test from aglnn-edge", ["Notifications reach you. Nothing has happened to the water."], [], "info"
+        "Test from aglnn-edge",
+        ["Notifications reach you. Nothing has happened to the water."],
+        [],
+        "info",
     )
     failed = []
     for target in targets:
@@ -36,4 +45,6 @@ def notify(test: bool, name: str | None, site: SiteConfig) -> None:
         else:
             failed.append(target.name)
     if failed:
-        raise AglnnError(f"could not notify {listed(failed)}; check the url, its login and this machine's link")
+        raise AglnnError(
+            f"could not notify {listed(failed)}; check the url, its login and this machine's link"
+        )

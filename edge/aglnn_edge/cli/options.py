@@ -13,9 +13,14 @@ INPUT_FILE = click.Path(dir_okay=False, path_type=Path)
 OUTPUT_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 
 model_option = click.option(
-    "--model", "model_path", type=click.Path(path_type=Path), help="A model bundle. Default: the starter model."
+    "--model",
+    "model_path",
+    type=click.Path(path_type=Path),
+    help="A model bundle. Default: the starter model.",
 )
-config_option = click.option("--config", "config_path", type=INPUT_FILE, envvar="AGLNN_CONFIG", help="The site.toml.")
+config_option = click.option(
+    "--config", "config_path", type=INPUT_FILE, envvar="AGLNN_CONFIG", help="The site.toml."
+)
 backend_option = click.option(
     "--backend",
     type=click.Choice(["auto", "cpu", "tensorrt"]),
@@ -31,6 +36,11 @@ def refuse_overwriting(outputs: Sequence[Path | None], inputs: Sequence[Path | N
     for path in filter(None, outputs):
         if path.exists() and not path.is_file():  # such as /dev/stdout
             continue
-        if any(path.samefile(other) if path.exists() and other.exists() else path == other for other in taken):
-            raise InputError(f"{path} would be overwritten, and this command uses it; give another name")
+        if any(
+            path.samefile(other) if path.exists() and other.exists() else path == other
+            for other in taken
+        ):
+            raise InputError(
+                f"{path} would be overwritten, and this command uses it; give another name"
+            )
         taken.append(path)

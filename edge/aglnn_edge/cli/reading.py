@@ -26,7 +26,12 @@ _OPTIONS = (
         type=click.Choice(DATE_ORDERS, case_sensitive=False),
         help="The order of day, month and year, where the file does not settle it.",
     ),
-    click.option("--year", type=click.IntRange(1900, 2200), metavar="YEAR", help="The first year, if dates have none."),
+    click.option(
+        "--year",
+        type=click.IntRange(1900, 2200),
+        metavar="YEAR",
+        help="The first year, if dates have none.",
+    ),
     click.option("--encoding", metavar="NAME", help="The file's text encoding. Default: detected."),
     click.option(
         "--map",
@@ -44,7 +49,9 @@ def read_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(command)
     def with_reading(*args: Any, **kwargs: Any) -> Any:
         given = {name: kwargs.pop(name) for name in ReadOptions._fields if name != "zone_of"}
-        reading = ReadOptions(**given, zone_of=_configured_zones(click.get_current_context().params))
+        reading = ReadOptions(
+            **given, zone_of=_configured_zones(click.get_current_context().params)
+        )
         return command(*args, reading=reading, **kwargs)
 
     for option in reversed(_OPTIONS):
@@ -54,16 +61,22 @@ def read_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def _configured_zones(arguments: dict[str, Any]) -> Callable[[str], str]:
     """Each station's zone, by the command's --config and --station. So no command can read a file in its own way."""
-    site = functools.lru_cache(lambda: arguments.get("site") or load_config(arguments.get("config_path")))
+    site = functools.lru_cache(
+        lambda: arguments.get("site") or load_config(arguments.get("config_path"))
+    )
     return lambda station: site().station(arguments.get("station") or station).timezone
 
 
-def read_for_command(paths: Sequence[Path], reading: ReadOptions, *, keep_sentinels: bool = True) -> list[Readings]:
+def read_for_command(
+    paths: Sequence[Path], reading: ReadOptions, *, keep_sentinels: bool = True
+) -> list[Readings]:
     """Each station's readings in the files. What was understood goes to stderr."""
     return read_aloud(paths, reading, keep_sentinels=keep_sentinels).stations
 
 
-def read_aloud(paths: Sequence[Path], reading: ReadOptions, *, keep_sentinels: bool = True) -> ReadResult:
+def read_aloud(
+    paths: Sequence[Path], reading: ReadOptions, *, keep_sentinels: bool = True
+) -> ReadResult:
     from aglnn_edge.inputs.files import read_files
 
     table = read_files(paths, reading, keep_sentinels=keep_sentinels)

@@ -24,7 +24,12 @@ from aglnn_edge.inputs.options import ReadOptions
 @site_option
 @read_options
 def replay(
-    file: Path, url: str | None, station: str | None, rate: float | None, site: SiteConfig, reading: ReadOptions
+    file: Path,
+    url: str | None,
+    station: str | None,
+    rate: float | None,
+    site: SiteConfig,
+    reading: ReadOptions,
 ) -> None:
     """Publish a file's readings, one a message, as a sensor would."""
     from aglnn_edge.mqtt.client import Connection

@@ -26,9 +26,15 @@ MOST_STATIONS_TOLD = 3  # so that a fleet's advice does not scroll the rest off 
 
 @click.command()
 @functools.partial(scoring_options, files_required=False)
-@click.option("--state-dir", type=click.Path(file_okay=False, path_type=Path), help="In place of FILE: a state folder.")
+@click.option(
+    "--state-dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="In place of FILE: a state folder.",
+)
 @date_options
-@click.option("--out", required=True, type=OUTPUT_FILE, help="The page to write, such as report.html.")
+@click.option(
+    "--out", required=True, type=OUTPUT_FILE, help="The page to write, such as report.html."
+)
 def report(job: Job, state_dir: Path | None, dates: Dates, out: Path) -> None:
     """Write one HTML page with each month's figures, the events that mattered, and the charts.
 
@@ -40,7 +46,11 @@ def report(job: Job, state_dir: Path | None, dates: Dates, out: Path) -> None:
     refuse_overwriting([out], job.inputs)
     if job.files and state_dir:
         raise InputError("give FILE or --state-dir, not both")
-    found = _of_files(job, dates) if job.files else _of_store(job, find_state_dir(state_dir, job.site), dates)
+    found = (
+        _of_files(job, dates)
+        if job.files
+        else _of_store(job, find_state_dir(state_dir, job.site), dates)
+    )
     if not any(station.readings for station in found.stations):
         raise InputError(f"there are no readings {dates}".rstrip())
     page = render_report(found)
@@ -54,7 +64,9 @@ def _of_files(job: Job, dates: Dates) -> Report:
 
     table = read_aloud(job.files, job.reading)
     stations = pick_station(table.stations, job.station)
-    blank = Report([], job.site, dates, [path.name for path in job.files], list(table.assumed_zones))
+    blank = Report(
+        [], job.site, dates, [path.name for path in job.files], list(table.assumed_zones)
+    )
     return report_files(job.detectors(stations), len(stations), blank)
 
 
@@ -62,7 +74,9 @@ def _of_store(job: Job, folder: Path, dates: Dates) -> Report:
     from aglnn_edge.web.report import Report, report_store
 
     if job.model_path or any(given for given in job.reading if not callable(given)):
-        raise InputError("--model and the options for reading need a FILE; what a board has stored is not scored again")
+        raise InputError(
+            "--model and the options for reading need a FILE; what a board has stored is not scored again"
+        )
     with Queries(folder) as queries:
         statuses = queries.stations() if job.station is None else [queries.station(job.station)]
         return report_store(queries, statuses, Report([], queries.settings(job.site), dates))
@@ -87,7 +101,9 @@ def _tell_unjudged(found: Report) -> None:
     """Stations that share a remark are told once."""
     names = defaultdict(list)
     for station in found.stations:
-        shortfall = [f"{station.shortfall.title}. {station.shortfall.text}"] if station.shortfall else []
+        shortfall = (
+            [f"{station.shortfall.title}. {station.shortfall.text}"] if station.shortfall else []
+        )
         for remark in (*shortfall, *station.watch.notes):
             names[remark].append(station.name)
     for remark, alike in names.items():

@@ -20,7 +20,12 @@ from aglnn_edge.config import SiteConfig
 @click.option("--http", "listen", metavar="HOST:PORT", help="Serve the dashboard here too.")
 @service_options
 def run(
-    url: str | None, model_path: Path | None, backend: str, listen: str | None, site: SiteConfig, folder: Path
+    url: str | None,
+    model_path: Path | None,
+    backend: str,
+    listen: str | None,
+    site: SiteConfig,
+    folder: Path,
 ) -> None:
     """Score readings from an MQTT broker, until stopped.
 
@@ -30,7 +35,9 @@ def run(
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or NumPy starts a spinning thread for each core
+    os.environ.setdefault(
+        "OPENBLAS_NUM_THREADS", "1"
+    )  # or NumPy starts a spinning thread for each core
 
     from aglnn_edge.host.logs import start_logging
     from aglnn_edge.mqtt.endpoint import Endpoint
@@ -43,10 +50,14 @@ def run(
         if listen := listen or site.http.listen:
             from aglnn_edge.web.process import Dashboard
 
-            settings = settings._replace(problems=extras.enter_context(Dashboard(listen, folder, site)).problems)
+            settings = settings._replace(
+                problems=extras.enter_context(Dashboard(listen, folder, site)).problems
+            )
         if site.updates.public_key:
             from aglnn_edge.updates.options import taking_updates
 
             settings = taking_updates(settings)
         Service(settings).run(stop)
-    os._exit(0)  # all is saved; an ordinary exit would wait for Apprise's workers, and so for a target that hangs
+    os._exit(
+        0
+    )  # all is saved; an ordinary exit would wait for Apprise's workers, and so for a target that hangs

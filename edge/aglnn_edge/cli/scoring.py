@@ -41,13 +41,18 @@ class Job(NamedTuple):
         return detectors_for(stations, self.model_path, self.site, echo_remark, self.backend)
 
 
-def scoring_options(command: Callable[..., None], *, files_required: bool = True) -> Callable[..., None]:
+def scoring_options(
+    command: Callable[..., None], *, files_required: bool = True
+) -> Callable[..., None]:
     """Add FILE... and the options for reading and scoring it. The command gets them as one argument, `job`."""
 
     @click.argument("files", metavar="FILE...", type=INPUT_FILE, nargs=-1, required=files_required)
     @model_option
     @config_option
-    @click.option("--station", help="The station's name, as in the config; in a file of several, the one to score.")
+    @click.option(
+        "--station",
+        help="The station's name, as in the config; in a file of several, the one to score.",
+    )
     @backend_option
     @read_options
     @functools.wraps(command)

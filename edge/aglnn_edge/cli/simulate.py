@@ -15,11 +15,23 @@ MAX_ROWS = 10_000_000
 @click.option("--days", type=click.FloatRange(0, min_open=True), default=90.0, show_default=True)
 @click.option("--out", required=True, type=OUTPUT_FILE, help="The CSV to write.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="Each seed is another station.")
-@click.option("--water", type=click.Choice(["river", "lake", "estuary"]), default="river", show_default=True)
+@click.option(
+    "--water", type=click.Choice(["river", "lake", "estuary"]), default="river", show_default=True
+)
 @click.option("--interval", default="15m", show_default=True, help="The time between readings.")
 @click.option("--events-per-week", type=click.FloatRange(0, 100), default=1.0, show_default=True)
-@click.option("--drill", is_flag=True, help="End in a spill that takes the oxygen, and so turns red.")
-def simulate(days: float, out: Path, seed: int, water: str, interval: str, events_per_week: float, drill: bool) -> None:
+@click.option(
+    "--drill", is_flag=True, help="End in a spill that takes the oxygen, and so turns red."
+)
+def simulate(
+    days: float,
+    out: Path,
+    seed: int,
+    water: str,
+    interval: str,
+    events_per_week: float,
+    drill: bool,
+) -> None:
     """Write a simulated station's seven channels, with its pollution events labelled."""
     from aglnn_edge.inputs.tables import write_readings
     from aglnn_edge.simulate import add_events, add_spill, simulate_station
@@ -29,5 +41,7 @@ def simulate(days: float, out: Path, seed: int, water: str, interval: str, event
         raise InputError(f"--days and --interval must give from 1 to {MAX_ROWS:,} readings")
     readings = simulate_station(days, seed=seed, water=water, interval_s=interval_s)
     readings = add_events(readings, seed, events_per_week) if events_per_week else readings
-    write_readings(out, add_spill(readings, max(0, len(readings) - 12), anoxic=True) if drill else readings)
+    write_readings(
+        out, add_spill(readings, max(0, len(readings) - 12), anoxic=True) if drill else readings
+    )
     click.echo(f"Wrote {len(readings):,} readings to {out}.", err=True)

@@ -6,7 +6,14 @@ from pathlib import Path
 
 import click
 
-from aglnn_edge.cli.live import echo_json, echo_table, in_zone, mqtt_option, service_options, survey_of
+from aglnn_edge.cli.live import (
+    echo_json,
+    echo_table,
+    in_zone,
+    mqtt_option,
+    service_options,
+    survey_of,
+)
 from aglnn_edge.cli.options import json_option
 from aglnn_edge.config import SiteConfig
 from aglnn_edge.errors import AglnnError
@@ -38,21 +45,45 @@ def status(url: str | None, as_json: bool, site: SiteConfig, folder: Path) -> No
             stations = survey.stations()
             devices = list(by_name.values())
         if not devices and not stations:
-            raise AglnnError(f"no service has reported to {survey.broker.endpoint}, or this login may not read them")
-        differing = {d.device: found for d in devices if (found := survey.pushed(d.device).differences(d, stations))}
+            raise AglnnError(
+                f"no service has reported to {survey.broker.endpoint}, or this login may not read them"
+            )
+        differing = {
+            d.device: found
+            for d in devices
+            if (found := survey.pushed(d.device).differences(d, stations))
+        }
     if as_json:
-        echo_json({"devices": devices, "stations": stations, **({} if url is None else {"differing": differing})})
+        echo_json(
+            {
+                "devices": devices,
+                "stations": stations,
+                **({} if url is None else {"differing": differing}),
+            }
+        )
         return
     if url is None:
         _show_device(devices[0])
     else:
-        header = ["DEVICE", "STATE", "VERSION", "MODEL", "SETTINGS", "BACK END", "UPDATED", "LAST PUSH", "PROBLEMS"]
+        header = [
+            "DEVICE",
+            "STATE",
+            "VERSION",
+            "MODEL",
+            "SETTINGS",
+            "BACK END",
+            "UPDATED",
+            "LAST PUSH",
+            "PROBLEMS",
+        ]
         echo_table(header, list(map(_device_row, devices)))
         for device in devices:
             if device.update and device.update.has_failed:
                 click.echo(escaped(f"{device.device}: the last push was {device.update}"))
         for name, parts in differing.items():
-            verb = "differs" if by_name[name].settings else "may differ"  # a last will names no settings
+            verb = (
+                "differs" if by_name[name].settings else "may differ"
+            )  # a last will names no settings
             click.echo(f"{escaped(name)} {verb} from what was pushed, in its {' and '.join(parts)}")
     click.echo()
     _show_stations(stations, with_device=url is not None)
@@ -63,19 +94,30 @@ def status(url: str | None, as_json: bool, site: SiteConfig, folder: Path) -> No
 def _device_row(device: DeviceStatus) -> list[object]:
     version = device.software.running if device.software else device.version
     runs = [version, device.model, device.settings, device.backend]
-    push = device.update.state if device.update and device.update.has_failed else device.update  # the why is long
+    push = (
+        device.update.state if device.update and device.update.has_failed else device.update
+    )  # the why is long
     return [device.device, device.state, *runs, device.updated, push, "; ".join(device.problems)]
 
 
 def _show_device(device: DeviceStatus) -> None:
-    counts = {**device.counters, "waiting to be scored": device.inbox, "waiting to be sent": device.outbox}
+    counts = {
+        **device.counters,
+        "waiting to be scored": device.inbox,
+        "waiting to be sent": device.outbox,
+    }
     facts = [
         ("service", f"{device.device}: {device.state}" if device.device else device.state),
         *(("problem", problem) for problem in device.problems),
         ("broker", device.broker),
         ("model", device.model and f"{device.model} on {device.backend} ({device.backend_reason})"),
         ("update", device.update and f"{device.update}; the settings are {device.settings}"),
-        ("counts", ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items() if count)),
+        (
+            "counts",
+            ", ".join(
+                f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items() if count
+            ),
+        ),
     ]
     for name, fact in facts:
         if fact:
@@ -86,7 +128,16 @@ def _show_stations(stations: list[StationStatus], *, with_device: bool) -> None:
     if not stations:
         click.echo("No station has been heard yet. Readings go to aglnn/STATION/readings.")
         return
-    header = ["STATION", *["DEVICE"] * with_device, "STATE", "LEVEL", "EVENTS", "LAST READING", "MODEL", "WHY"]
+    header = [
+        "STATION",
+        *["DEVICE"] * with_device,
+        "STATE",
+        "LEVEL",
+        "EVENTS",
+        "LAST READING",
+        "MODEL",
+        "WHY",
+    ]
     rows = [
         [
             each.station,

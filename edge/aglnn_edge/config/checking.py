@@ -18,7 +18,13 @@ from aglnn_edge.times import parse_duration
 
 T = TypeVar("T")
 
-_TOML_WORDS = {"object": "a table", "array": "a list", "str": "text", "int": "a whole number", "float": "a number"}
+_TOML_WORDS = {
+    "object": "a table",
+    "array": "a list",
+    "str": "text",
+    "int": "a whole number",
+    "float": "a number",
+}
 _TOML_WORDS["bool"] = "true or false"
 
 
@@ -54,9 +60,13 @@ def convert(tables: dict[str, Any], kind: type[T], folder: Path) -> T:
             elif isinstance(option, inspect.ListType) and isinstance(value, dict):
                 raise InputError(f"write [[{place}]], with two brackets")
             elif isinstance(option, inspect.LiteralType) and value not in option.values:
-                raise InputError(f"{place} cannot be {value!r}; use one of {', '.join(map(str, option.values))}")
+                raise InputError(
+                    f"{place} cannot be {value!r}; use one of {', '.join(map(str, option.values))}"
+                )
             elif getattr(option, "cls", None) is Secret and place.endswith("password"):
-                raise InputError(f'keep {place} out of this file; write {{ file = "..." }} or {{ env = "NAME" }}')
+                raise InputError(
+                    f'keep {place} out of this file; write {{ file = "..." }} or {{ env = "NAME" }}'
+                )
 
     try:
         settings = msgspec.convert(tables, kind, dec_hook=decode)
@@ -95,7 +105,11 @@ def _join(place: str, key: str) -> str:
 
 def _reword(error: msgspec.ValidationError, place: str) -> str:
     cause, _, path = str(error).partition(" - at `$")
-    cause = re.sub(r"`(\w+)(?: \| null)?`", lambda found: _TOML_WORDS.get(found[1], found[1]), cause)
-    cause = cause.replace("Object missing required field", "it needs").replace("Expected", "expected")
+    cause = re.sub(
+        r"`(\w+)(?: \| null)?`", lambda found: _TOML_WORDS.get(found[1], found[1]), cause
+    )
+    cause = cause.replace("Object missing required field", "it needs").replace(
+        "Expected", "expected"
+    )
     place = (place + path.rstrip("`")).lstrip(".")
     return f"{place}: {cause}" if place else cause

@@ -28,7 +28,9 @@ class Register(Scaled, frozen=True, kw_only=True):
     word_order: Literal["big", "little"] = "big"
     byte_order: Literal["big", "little"] = "big"
     status: Optional[Status] = None
-    no_value: Optional[List[float]] = None  # the numbers, before `scale`, that are no reading; by default, its type's
+    no_value: Optional[List[float]] = (
+        None  # the numbers, before `scale`, that are no reading; by default, its type's
+    )
 
     @property
     def span(self) -> range:
@@ -53,7 +55,9 @@ class Instrument(Section, frozen=True):
     stop_bits: Literal[1, 2] = 1
     every: Duration = Duration(60)
     timeout: Duration = Duration(2)
-    pause: Duration = Duration(0.1)  # before each request; many probes are deaf for some 50 ms after an answer
+    pause: Duration = Duration(
+        0.1
+    )  # before each request; many probes are deaf for some 50 ms after an answer
 
     @property
     def rtu(self) -> bool:
@@ -66,8 +70,12 @@ class Instrument(Section, frozen=True):
         return (found[1], int(found[2] or _MODBUS_PORT)) if found else None
 
     def __post_init__(self) -> None:
-        if not self.bus.startswith("/") and not (self.host_and_port and self.host_and_port[1] <= 0xFFFF):
-            raise ValueError('bus must be a device such as "/dev/ttyUSB0", "tcp://HOST:502" or "rtu+tcp://HOST:PORT"')
+        if not self.bus.startswith("/") and not (
+            self.host_and_port and self.host_and_port[1] <= 0xFFFF
+        ):
+            raise ValueError(
+                'bus must be a device such as "/dev/ttyUSB0", "tcp://HOST:502" or "rtu+tcp://HOST:PORT"'
+            )
         if self.address not in (range(1, 248) if self.rtu else range(256)):
             raise ValueError("address must be between 1 and 247, or with tcp:// between 0 and 255")
         if self.pause > self.every:
@@ -83,9 +91,19 @@ class Instrument(Section, frozen=True):
 def check_instruments(instruments: List[Instrument]) -> None:
     if len({instrument.name for instrument in instruments}) < len(instruments):
         raise ValueError("each [[modbus]] needs a name of its own")
-    for one, other in product(instruments, repeat=2):  # or a dead instrument would cost another its readings
+    for one, other in product(
+        instruments, repeat=2
+    ):  # or a dead instrument would cost another its readings
         if one.bus == other.bus and one.timeout > other.every / 2:
-            raise ValueError(f"the timeout of {one.name} may be {other.every / 2:g}s at most, to suit {other.name}")
-    feeds = [(instrument.station, channel) for instrument in instruments for channel in instrument.channels]
+            raise ValueError(
+                f"the timeout of {one.name} may be {other.every / 2:g}s at most, to suit {other.name}"
+            )
+    feeds = [
+        (instrument.station, channel)
+        for instrument in instruments
+        for channel in instrument.channels
+    ]
     for station, channel in (feed for feed in feeds if feeds.count(feed) > 1):
-        raise ValueError(f"two instruments give {channel} at {station}; give one a name such as {channel}2")
+        raise ValueError(
+            f"two instruments give {channel} at {station}; give one a name such as {channel}2"
+        )

@@ -34,9 +34,15 @@ class Secret(Section, frozen=True, dict=True):
     def reveal(self) -> str:
         place = f"the {'file' if self.file else 'environment variable'} that {self.key} names"
         try:
-            text = self.file.read_text(encoding="utf-8-sig") if self.file else os.environ[str(self.env)]
+            text = (
+                self.file.read_text(encoding="utf-8-sig")
+                if self.file
+                else os.environ[str(self.env)]
+            )
         except (KeyError, FileNotFoundError):
-            raise InputError(f"{place} does not exist; give its name there, and keep the secret inside it") from None
+            raise InputError(
+                f"{place} does not exist; give its name there, and keep the secret inside it"
+            ) from None
         except OSError as error:
             raise InputError(f"cannot read {place}: {error.strerror}") from None
         except ValueError:
@@ -60,11 +66,15 @@ class MqttConfig(Section, frozen=True):
     key_file: Optional[Path] = None
     client_id: Optional[str] = None
     keepalive: Duration = Duration(30)
-    stations: List[str] = msgspec.field(default_factory=list)  # take only these, where several services share a broker
+    stations: List[str] = msgspec.field(
+        default_factory=list
+    )  # take only these, where several services share a broker
 
     def __post_init__(self) -> None:
         if ":" in self.url.rpartition("@")[0].split("://", 1)[-1]:
-            raise ValueError('keep the password out of the url; write password = { file = "..." } or { env = "NAME" }')
+            raise ValueError(
+                'keep the password out of the url; write password = { file = "..." } or { env = "NAME" }'
+            )
         if self.key_file and not self.cert_file:
             raise ValueError("key_file needs cert_file")
         if not 1 <= self.keepalive <= 60 * MINUTE_S:
@@ -90,7 +100,9 @@ class HttpConfig(Section, frozen=True):
 
     def __post_init__(self) -> None:
         if self.public_url is not None and not re.fullmatch(r"https?://[^\s@?#]+", self.public_url):
-            raise ValueError('public_url must look like "https://hut.example.org", with no login in it')
+            raise ValueError(
+                'public_url must look like "https://hut.example.org", with no login in it'
+            )
 
 
 class NotifyTarget(Section, frozen=True):

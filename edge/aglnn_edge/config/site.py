@@ -10,7 +10,13 @@ import msgspec
 
 from aglnn_edge.config.checking import convert
 from aglnn_edge.config.modbus import Instrument, check_instruments
-from aglnn_edge.config.sections import HeartbeatConfig, HttpConfig, MqttConfig, NotifyTarget, StorageConfig
+from aglnn_edge.config.sections import (
+    HeartbeatConfig,
+    HttpConfig,
+    MqttConfig,
+    NotifyTarget,
+    StorageConfig,
+)
 from aglnn_edge.config.sources import OWN_TOPICS, Source
 from aglnn_edge.config.station import CHANNEL_TABLES, Section, StationConfig
 from aglnn_edge.errors import InputError
@@ -62,7 +68,9 @@ class SiteConfig(Section, frozen=True):
         check_instruments(self.modbus)
         for source in self.source:
             if source.topic.startswith(OWN_TOPICS):
-                raise ValueError(f"a [[source]] cannot change how {source.topic} is read; publish on another topic")
+                raise ValueError(
+                    f"a [[source]] cannot change how {source.topic} is read; publish on another topic"
+                )
         self.rivers()
 
     def station(self, name: str) -> StationConfig:
@@ -71,35 +79,59 @@ class SiteConfig(Section, frozen=True):
     def rivers(self) -> Dict[str, Dict[str, float]]:
         """Each station that has a neighbour, from the top down, with the travel time from each above, nearest first."""
         if self.defaults.upstream:
-            raise ValueError("upstream and travel belong in a station's own table, not in [defaults]")
-        named = {name for below, own in self.stations.items() if own.upstream for name in (below, own.upstream)}
+            raise ValueError(
+                "upstream and travel belong in a station's own table, not in [defaults]"
+            )
+        named = {
+            name
+            for below, own in self.stations.items()
+            if own.upstream
+            for name in (below, own.upstream)
+        }
         above: Dict[str, Dict[str, float]] = {name: {} for name in self.stations if name in named}
         for station, travels_s in above.items():
             name = station
             while upstream := self.stations[name].upstream:
                 if upstream not in self.stations:
-                    raise ValueError(f"the upstream of {name!r} is unknown; check {upstream!r}, or add a table for it")
+                    raise ValueError(
+                        f"the upstream of {name!r} is unknown; check {upstream!r}, or add a table for it"
+                    )
                 if upstream in travels_s or len(travels_s) + 1 == MAX_IN_A_ROW:
                     chain = " → ".join([station, *travels_s])
-                    raise ValueError(f"upstream makes a cycle, or a row of over {MAX_IN_A_ROW} stations: {chain}")
-                travels_s[upstream], name = travels_s.get(name, 0) + (self.stations[name].travel or 0), upstream
+                    raise ValueError(
+                        f"upstream makes a cycle, or a row of over {MAX_IN_A_ROW} stations: {chain}"
+                    )
+                travels_s[upstream], name = (
+                    travels_s.get(name, 0) + (self.stations[name].travel or 0),
+                    upstream,
+                )
         return dict(sorted(above.items(), key=lambda item: [*reversed(item[1]), item[0]]))
 
     def tables(self) -> Dict[str, Any]:
         """As plain data, without the keys that are left at their defaults, so that a new release changes nothing."""
-        return msgspec.to_builtins(self, enc_hook=lambda it: f"{it:.12g}s" if isinstance(it, float) else str(it))
+        return msgspec.to_builtins(
+            self, enc_hook=lambda it: f"{it:.12g}s" if isinstance(it, float) else str(it)
+        )
 
     def station_tables(self) -> Dict[str, Any]:
         """All that an update may change."""
-        return {name: table for name, table in self.tables().items() if name in ("defaults", "stations")}
+        return {
+            name: table for name, table in self.tables().items() if name in ("defaults", "stations")
+        }
 
     @property
     def settings_id(self) -> str:
-        return hashlib.sha256(msgspec.json.encode(self.station_tables(), order="sorted")).hexdigest()[:12]
+        return hashlib.sha256(
+            msgspec.json.encode(self.station_tables(), order="sorted")
+        ).hexdigest()[:12]
 
     def with_settings(self, stored: Optional[Dict[str, Any]]) -> "SiteConfig":
         """With a store's station `tables`, if they were set `over` this file's. An edit here since then wins."""
-        return self.with_tables(stored["tables"]) if stored and self.settings_id in stored["over"] else self
+        return (
+            self.with_tables(stored["tables"])
+            if stored and self.settings_id in stored["over"]
+            else self
+        )
 
     def with_tables(self, station_tables: Dict[str, Any]) -> "SiteConfig":
         other = convert(station_tables, SiteConfig, Path())
@@ -114,9 +146,13 @@ def load_config(path: Union[str, Path, None]) -> SiteConfig:
     try:
         tables = _read_toml(path)
         if tables.get("version", VERSION) != VERSION:
-            raise InputError(f"version {tables['version']!r} is unknown; this program reads version {VERSION}")
+            raise InputError(
+                f"version {tables['version']!r} is unknown; this program reads version {VERSION}"
+            )
         folder = path.absolute().parent
-        convert(tables, SiteConfig, folder)  # as written first, so that an error names the table that holds it
+        convert(
+            tables, SiteConfig, folder
+        )  # as written first, so that an error names the table that holds it
         for name, own in tables.get("stations", {}).items():
             tables["stations"][name] = _overlay(tables.get("defaults", {}), own)
         return convert(tables, SiteConfig, folder)
@@ -148,4 +184,8 @@ def _read_toml(path: Path) -> Dict[str, Any]:
 
 def _overlay(base: Dict[str, Any], own: Dict[str, Any]) -> Dict[str, Any]:
     """A station's own settings over the defaults. Its limit for one channel leaves those of the others in force."""
-    return {**base, **own, **{key: {**base.get(key, {}), **own.get(key, {})} for key in CHANNEL_TABLES}}
+    return {
+        **base,
+        **own,
+        **{key: {**base.get(key, {}), **own.get(key, {})} for key in CHANNEL_TABLES},
+    }

@@ -50,7 +50,9 @@ class Source(Section, frozen=True):
 
     topic: str
     format: Format = "json"
-    station: Optional[str] = None  # a name, in which {2} is a level of the topic and {tags.site} a path
+    station: Optional[str] = (
+        None  # a name, in which {2} is a level of the topic and {tags.site} a path
+    )
     timezone: Optional[str] = None  # for times that state no zone
     date_order: Optional[Literal["dmy", "mdy", "ymd"]] = None
     records: Optional[str] = None  # the path of a list of readings
@@ -63,8 +65,15 @@ class Source(Section, frozen=True):
     def __post_init__(self) -> None:
         levels = self.topic.split("/")
         wild = [level for level in levels if "+" in level or "#" in level]
-        if not self.topic.isprintable() or not self.topic or "#" in levels[:-1] or set(wild) - {"+", "#"}:
-            raise ValueError(f"{self.topic!r} is no topic filter: + must be a whole level, and # the whole last one")
+        if (
+            not self.topic.isprintable()
+            or not self.topic
+            or "#" in levels[:-1]
+            or set(wild) - {"+", "#"}
+        ):
+            raise ValueError(
+                f"{self.topic!r} is no topic filter: + must be a whole level, and # the whole last one"
+            )
         if self.station is not None:
             self._check_station(self.station, math.inf if levels[-1] == "#" else len(levels))
         if self.join is not None and self.join > HOUR_S:
@@ -76,9 +85,15 @@ class Source(Section, frozen=True):
 
     def _check_station(self, station: str, levels: float) -> None:
         if re.search(r"[^\S ]", station):
-            raise ValueError("station has a tab, a line break or a non-breaking space; type a plain space")
+            raise ValueError(
+                "station has a tab, a line break or a non-breaking space; type a plain space"
+            )
         if not station.strip() or re.search("[{}]", PLACEHOLDER.sub("", station)):
-            raise ValueError('station must be a name, a topic level such as "{2}", or a path such as "{device.id}"')
+            raise ValueError(
+                'station must be a name, a topic level such as "{2}", or a path such as "{device.id}"'
+            )
         for place in PLACEHOLDER.findall(station):
             if place.isdecimal() and not 1 <= int(place) <= levels:
-                raise ValueError(f"station names level {place}, which {self.topic} lacks; levels count from 1")
+                raise ValueError(
+                    f"station names level {place}, which {self.topic} lacks; levels count from 1"
+                )

@@ -36,13 +36,21 @@ class Bounds(Range, frozen=True):
 
     critical_min: Optional[float] = None
     critical_max: Optional[float] = None
-    wait: Optional[Duration] = msgspec.field(default=None, name="for")  # how long one must be passed first
+    wait: Optional[Duration] = msgspec.field(
+        default=None, name="for"
+    )  # how long one must be passed first
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        rising = [bound for bound in (self.critical_min, self.min, self.max, self.critical_max) if bound is not None]
+        rising = [
+            bound
+            for bound in (self.critical_min, self.min, self.max, self.critical_max)
+            if bound is not None
+        ]
         if rising != sorted(rising):
-            raise ValueError("the bounds must rise in this order: critical_min, min, max, critical_max")
+            raise ValueError(
+                "the bounds must rise in this order: critical_min, min, max, critical_max"
+            )
 
 
 class Sensor(Range, frozen=True):
@@ -70,7 +78,9 @@ class StationConfig(Section, frozen=True):
     sensors: Dict[str, Sensor] = {}
     tolerance: Dict[str, float] = {}  # the largest change that is minor
     harmful: Dict[str, Range] = {}  # outside these, the water is harmful
-    ignore: Dict[str, Literal["rises", "falls", "both"]] = {}  # such changes are minor; levels still apply
+    ignore: Dict[
+        str, Literal["rises", "falls", "both"]
+    ] = {}  # such changes are minor; levels still apply
     advice: Dict[str, str] = {}  # what to do here, which a page about that channel repeats
     upstream: Optional[str] = None  # the next station up the river
     travel: Optional[Duration] = None  # the water's usual time from there
@@ -82,7 +92,9 @@ class StationConfig(Section, frozen=True):
         if self.interval is not None and not MINUTE_S <= self.interval <= DAY_S:
             raise ValueError("interval must be between 1m and 1d")
         if (self.upstream, self.travel) != (None, None) and not (self.upstream and self.travel):
-            raise ValueError('upstream and travel go together, as in upstream = "weir" and travel = "4h"')
+            raise ValueError(
+                'upstream and travel go together, as in upstream = "weir" and travel = "4h"'
+            )
         if self.travel is not None and not MINUTE_S <= self.travel <= 14 * DAY_S:
             raise ValueError("travel must be between 1m and 14d")
         for name, size in self.tolerance.items():
@@ -99,6 +111,14 @@ def check_channel_names(names: Iterable[str]) -> None:
 
 def _channel_meant(name: str) -> Optional[str]:
     """A limit under an alias or a typo would never fire. Any other name may be a channel of the site's own."""
-    aliased = [channel for channel, groups in ALIASES.items() if name in (channel, *" ".join(groups).split())]
-    unnumbered = [channel for channel in CHANNELS if not name.startswith(channel)]  # turbidity2 is no typo
-    return next(iter(aliased or difflib.get_close_matches(name, unnumbered, 1, _TYPO_LIKENESS)), None)
+    aliased = [
+        channel
+        for channel, groups in ALIASES.items()
+        if name in (channel, *" ".join(groups).split())
+    ]
+    unnumbered = [
+        channel for channel in CHANNELS if not name.startswith(channel)
+    ]  # turbidity2 is no typo
+    return next(
+        iter(aliased or difflib.get_close_matches(name, unnumbered, 1, _TYPO_LIKENESS)), None
+    )

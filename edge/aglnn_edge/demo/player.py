@@ -19,7 +19,9 @@ from aglnn_edge.times import format_duration, format_local, seconds_of
 
 BRISK_S = 0.2  # between readings, until the spill is caught
 LEISURELY_S = 2.0  # and after that, so that there is time to watch the pond on the dashboard
-LAST_ROW = script.PAST_ROWS + 2 * script.DAY_ROWS  # by which even a busy machine has told the whole night
+LAST_ROW = (
+    script.PAST_ROWS + 2 * script.DAY_ROWS
+)  # by which even a busy machine has told the whole night
 PATIENCE_S = 60.0
 
 
@@ -53,26 +55,39 @@ class Narrator:
         if event.station == script.POND and event.level == "red" and not self.pond_red:
             self.pond_red = True
             if notice_s := time_s - self._forecast_s.get(event.id, time_s):
-                _conclude(f"The pond's low oxygen was forecast {format_duration(notice_s)} before it turned red.")
+                _conclude(
+                    f"The pond's low oxygen was forecast {format_duration(notice_s)} before it turned red."
+                )
 
     def _show(self, event: Event) -> None:
         time_s = seconds_of(event.timestamp)
         if event.phase == "end":
-            self.say(time_s, f"{click.style(f'ENDED {event.kind} event', fg='green')} at {event.station}")
+            self.say(
+                time_s, f"{click.style(f'ENDED {event.kind} event', fg='green')} at {event.station}"
+            )
             return
-        title = click.style(f"{event.level.upper()} {event.kind} event", fg="red" if event.level == "red" else "yellow")
+        title = click.style(
+            f"{event.level.upper()} {event.kind} event",
+            fg="red" if event.level == "red" else "yellow",
+        )
         self.say(time_s, f"{title} at {event.station}: {headline(event)}")
         click.secho(f"    {event.summary}", dim=True)
 
 
 def play(broker: Connection, stations: list[Readings], zone: tzinfo, *, stay: bool) -> None:
     """Unless it is to `stay`, it returns once the spill and the pond have both been told of."""
-    click.echo(f"Sending {script.PAST_DAYS} days of history for {', '.join(each.station for each in stations)}.")
+    click.echo(
+        f"Sending {script.PAST_DAYS} days of history for {', '.join(each.station for each in stations)}."
+    )
     _publish_past(broker, stations)
     broker.subscribe(["aglnn/+/event"])
-    click.echo(f"Now live, with time sped up: each reading stands for 15 minutes.{' Ctrl-C ends the demo.' * stay}\n")
+    click.echo(
+        f"Now live, with time sped up: each reading stands for 15 minutes.{' Ctrl-C ends the demo.' * stay}\n"
+    )
     narrator = Narrator(zone)
-    for row, time_s in enumerate(stations[0].times_s[script.PAST_ROWS :].tolist(), script.PAST_ROWS):
+    for row, time_s in enumerate(
+        stations[0].times_s[script.PAST_ROWS :].tolist(), script.PAST_ROWS
+    ):
         if row == script.SPILL_ROW:
             narrator.say(time_s, f"A simulated sewage spill reaches {script.WEIR}.")
         _publish(broker, stations, slice(row, row + 1))
@@ -91,7 +106,10 @@ def _conclude(text: str) -> None:
 
 def _publish(broker: Connection, stations: list[Readings], rows: slice) -> None:
     for readings in stations:
-        broker.publish(station_topic(readings.station, "readings"), msgspec.json.encode(list(messages(readings[rows]))))
+        broker.publish(
+            station_topic(readings.station, "readings"),
+            msgspec.json.encode(list(messages(readings[rows]))),
+        )
 
 
 def _publish_past(broker: Connection, stations: list[Readings]) -> None:

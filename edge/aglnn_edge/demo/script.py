@@ -33,7 +33,9 @@ FAULT_ROWS = slice(PAST_ROWS + HOUR_ROWS, PAST_ROWS + 5 * HOUR_ROWS)
 SPILL_ROW = PAST_ROWS + 3 * HOUR_ROWS
 SPILL_ROWS = 6 * HOUR_ROWS
 TRAVEL_ROWS = 3 * HOUR_ROWS
-REPEAT_ROWS = 3 * DAY_ROWS  # the spill and the pond's bad night come again, for whoever keeps watching
+REPEAT_ROWS = (
+    3 * DAY_ROWS
+)  # the spill and the pond's bad night come again, for whoever keeps watching
 
 POND_OXYGEN_MG_L = 9.4
 POND_SWING_MG_L = 3.4  # up by day, as the algae make it, and down by night
@@ -43,11 +45,16 @@ BAD_NIGHT = {0: 0.0, 15: -4.6, 19: -3.4, 26: 0.0}  # mg/L, by the hours since th
 
 def site_at(now_s: float) -> SiteConfig:
     """Its zone is one where it is afternoon now, so that the pond's night is ahead whenever the demo is run."""
-    zone = min(ZONES, key=lambda name: abs(datetime.fromtimestamp(now_s, find_zone(name)).hour - FIRST_HOUR))
+    zone = min(
+        ZONES,
+        key=lambda name: abs(datetime.fromtimestamp(now_s, find_zone(name)).hour - FIRST_HOUR),
+    )
     plain = StationConfig(timezone=zone)
     intake = StationConfig(timezone=zone, upstream=WEIR, travel=Duration(TRAVEL_ROWS * INTERVAL_S))
     pond = StationConfig(timezone=zone, use="pond")
-    return SiteConfig(device="demo", defaults=plain, stations={WEIR: plain, INTAKE: intake, POND: pond})
+    return SiteConfig(
+        device="demo", defaults=plain, stations={WEIR: plain, INTAKE: intake, POND: pond}
+    )
 
 
 def stations_at(now_s: float) -> list[Readings]:
@@ -63,10 +70,14 @@ def stations_at(now_s: float) -> list[Readings]:
     return [replace(readings, times_s=times_s) for readings in (weir, intake, reservoir, _pond())]
 
 
-def _station(name: str, water: str, seed: int, channels: Sequence[str] = PAPER_CHANNELS) -> Readings:
+def _station(
+    name: str, water: str, seed: int, channels: Sequence[str] = PAPER_CHANNELS
+) -> Readings:
     start_s = START_S + FIRST_HOUR * HOUR_S
     days = PAST_DAYS + FUTURE_DAYS
-    return simulate_station(days, seed=seed, station=name, start_s=start_s, water=water, channels=channels)
+    return simulate_station(
+        days, seed=seed, station=name, start_s=start_s, water=water, channels=channels
+    )
 
 
 def _pond() -> Readings:
@@ -74,8 +85,12 @@ def _pond() -> Readings:
     pond = _station(POND, "lake", seed=5, channels=("ph", "do", "temperature"))
     hours = (np.arange(len(pond)) - PAST_ROWS) / HOUR_ROWS
     day = 2 * np.pi * hours / 24
-    cycle = POND_SWING_MG_L * (np.cos(day) - 0.2 * np.sin(2 * day))  # it falls more slowly than it rises
-    loss = np.interp(hours.clip(0) % (REPEAT_ROWS / HOUR_ROWS), list(BAD_NIGHT), list(BAD_NIGHT.values()))
+    cycle = POND_SWING_MG_L * (
+        np.cos(day) - 0.2 * np.sin(2 * day)
+    )  # it falls more slowly than it rises
+    loss = np.interp(
+        hours.clip(0) % (REPEAT_ROWS / HOUR_ROWS), list(BAD_NIGHT), list(BAD_NIGHT.values())
+    )
     oxygen = pond.column("do")
     oxygen *= (POND_OXYGEN_MG_L + cycle + loss) / np.median(oxygen)
     pond.column("ph")[:] += POND_PH_PER_MG_L * cycle

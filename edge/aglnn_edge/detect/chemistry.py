@@ -9,7 +9,12 @@ NH3_PER_N = 17.031 / 14.007  # by mass
 def oxygen_solubility(celsius: float) -> float:
     """The mg/L of oxygen that saturate fresh water at sea level, by the equation of Benson and Krause."""
     kelvin = min(max(celsius, 0.0), 40.0) + KELVIN  # the range that it was fitted on
-    powers = 1.575701e5 / kelvin - 6.642308e7 / kelvin**2 + 1.2438e10 / kelvin**3 - 8.621949e11 / kelvin**4
+    powers = (
+        1.575701e5 / kelvin
+        - 6.642308e7 / kelvin**2
+        + 1.2438e10 / kelvin**3
+        - 8.621949e11 / kelvin**4
+    )
     return math.exp(powers - 139.34411)
 
 

@@ -44,7 +44,9 @@ class Detector:
         config = config or StationConfig()
         manifest = self.model.manifest
         self._state = state = state or DetectorState()
-        self._resampler = Resampler(station, config.interval and float(config.interval), state.resampler)
+        self._resampler = Resampler(
+            station, config.interval and float(config.interval), state.resampler
+        )
         self._quality = QualityControl(config, state.quality)
         self._features = open_features(manifest.features)
         self._windows = self.model.backend.open()
@@ -53,11 +55,18 @@ class Detector:
 
     @classmethod
     def restore(
-        cls, model: Model, station: str, config: StationConfig, state: bytes, records: Sequence[bytes]
+        cls,
+        model: Model,
+        station: str,
+        config: StationConfig,
+        state: bytes,
+        records: Sequence[bytes],
     ) -> Detector:
         """Carry on from `save()` and the newest `replay_steps` records, with the same model or another."""
         detector = cls(model, station, config, state=decode(state))
-        if not detector._state.events.pasts:  # it was saved without them, so the records are all the past there is
+        if (
+            not detector._state.events.pasts
+        ):  # it was saved without them, so the records are all the past there is
             for steps in from_records(records):
                 detector._events.learn(steps)
         for steps in from_records(records[:-WINDOW]):
@@ -94,8 +103,14 @@ class Detector:
         self._events.listener.forget()
         self._quality.follow_clock(time_s)
         was = f" from {log.local(before_s)}" if before_s is not None else ""
-        summary = f"The logger's clock jumped{was} to {log.local(time_s)}. Scoring follows the new time."
-        log.end(log.open("sensor", "orange", time_s, time_s, channels=[], summary=summary), time_s, "recovered")
+        summary = (
+            f"The logger's clock jumped{was} to {log.local(time_s)}. Scoring follows the new time."
+        )
+        log.end(
+            log.open("sensor", "orange", time_s, time_s, channels=[], summary=summary),
+            time_s,
+            "recovered",
+        )
         return log.drain()[-1]
 
     @property
@@ -139,9 +154,13 @@ class Detector:
         """A sentence for each thing that is not watched."""
         notes = list(self._events.levels.notes)
         if not self.model.manifest.features.forecasts:
-            notes.append("This model makes no forecast, so harm is not warned of ahead. The levels still work.")
+            notes.append(
+                "This model makes no forecast, so harm is not warned of ahead. The levels still work."
+            )
         elif (self.interval_s or 0) > SLOWEST_INTERVAL_S:
-            notes.append("Readings come less often than hourly, which is too seldom for a forecast.")
+            notes.append(
+                "Readings come less often than hourly, which is too seldom for a forecast."
+            )
         return notes
 
     def forecast(self) -> dict[str, list[Outlook]]:
@@ -155,7 +174,10 @@ class Detector:
         known = {slot.channel for slot in self.model.manifest.features.slots}
         problems = self._events.faults.problems()
         if known and known.isdisjoint(self._quality.channels):
-            problems.insert(0, f"The model knows none of this station's channels, only {', '.join(sorted(known))}.")
+            problems.insert(
+                0,
+                f"The model knows none of this station's channels, only {', '.join(sorted(known))}.",
+            )
         return problems
 
     def open_events(self) -> list[Event]:
@@ -165,22 +187,35 @@ class Detector:
         if len(readings) <= BLOCK_ROWS:
             pieces = [readings] if len(readings) else []
         else:
-            pieces = [readings[start : start + BLOCK_ROWS] for start in range(0, len(readings), BLOCK_ROWS)]
+            pieces = [
+                readings[start : start + BLOCK_ROWS]
+                for start in range(0, len(readings), BLOCK_ROWS)
+            ]
         blocks = [self._score_block(piece) for piece in pieces]
         events = self._events.log.drain()
-        return Results(self.station, self.model.id, self._quality.channels, blocks, events, self._features.expand)
+        return Results(
+            self.station,
+            self.model.id,
+            self._quality.channels,
+            blocks,
+            events,
+            self._features.expand,
+        )
 
     def _score_block(self, readings: Readings) -> Block:
         checked = self._quality.check(readings)
         before = self._newest
         features, outputs, outlooks = self._infer(checked.steps)
         verdict = judge(self.model.manifest, features.inputs, outputs, outlooks, before)
-        context = BlockContext(self._features.buffer, features.rows, verdict.attribution, outlooks.time_to)
+        context = BlockContext(
+            self._features.buffer, features.rows, verdict.attribution, outlooks.time_to
+        )
         rows = zip(checked.infos, verdict.score.tolist(), verdict.evidence.tolist())
         self._events.name_channels(checked.steps.channels)
         decide = self._events.decide
         decisions = [
-            decide(step, score, evidence, context, index) for index, (step, score, evidence) in enumerate(rows)
+            decide(step, score, evidence, context, index)
+            for index, (step, score, evidence) in enumerate(rows)
         ]
         return Block(checked, outputs, before, outlooks, decisions)
 

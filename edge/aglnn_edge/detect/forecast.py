@@ -12,13 +12,23 @@ import numpy as np
 from aglnn_edge.detect.checks.steps import CheckedSteps, realign
 from aglnn_edge.detect.features.sets import PRESENT, Features
 from aglnn_edge.messages import Outlook
-from aglnn_edge.model.backend import HIGHEST, LOWEST, OUTLOOK_HOURS, RANGES, REACH_HOURS, STEP_HEADS, Outputs
+from aglnn_edge.model.backend import (
+    HIGHEST,
+    LOWEST,
+    OUTLOOK_HOURS,
+    RANGES,
+    REACH_HOURS,
+    STEP_HEADS,
+    Outputs,
+)
 from aglnn_edge.readings import possible_ranges
 from aglnn_edge.times import HOUR_S
 
 SLOWEST_INTERVAL_S = 1.5 * HOUR_S  # the network was taught no pace slower than hourly
 LARGEST_HEAD = 30.0  # so that expanding it cannot overflow
-STOPS_AT_ZERO = -10  # a channel whose range starts between this and zero has that room only for a probe's offset
+STOPS_AT_ZERO = (
+    -10
+)  # a channel whose range starts between this and zero has that room only for a probe's offset
 DECIMALS = 6
 # The start of a table's column name, and its place in `Outlooks.ranges`.
 MEDIAN_COLUMNS = {f"forecast_{hours}h": (index, 1) for index, hours in enumerate(OUTLOOK_HOURS)}
@@ -48,12 +58,16 @@ class Outlooks:
     origin: np.ndarray
     step_unit: np.ndarray
     unit: np.ndarray
-    heads: np.ndarray  # [step, channel, head]: those of the next step, then the outlook if the model has one
+    heads: (
+        np.ndarray
+    )  # [step, channel, head]: those of the next step, then the outlook if the model has one
 
     @classmethod
     def of(cls, steps: CheckedSteps, features: Features, outputs: Outputs) -> Outlooks:
         scaling = features.origin, features.unit, features.forecast_unit
-        return cls(steps.channels, steps.interval_s, features.inputs[..., PRESENT], *scaling, outputs.heads)
+        return cls(
+            steps.channels, steps.interval_s, features.inputs[..., PRESENT], *scaling, outputs.heads
+        )
 
     def newest(self) -> Outlooks:
         """The last step alone, so that keeping it does not keep a long block in memory."""
@@ -85,7 +99,9 @@ class Outlooks:
             return None
         if not self.present[index, column] or self.interval_s[index] > SLOWEST_INTERVAL_S:
             return None
-        gone = np.maximum.accumulate([0, *sign * _expanded(self.heads[index, column, STEP_HEADS:][reach])])
+        gone = np.maximum.accumulate(
+            [0, *sign * _expanded(self.heads[index, column, STEP_HEADS:][reach])]
+        )
         return HOUR_S * float(np.interp(away, gone, [0, *REACH_HOURS])) if away > 0 else 0.0
 
     @cached_property
@@ -105,7 +121,10 @@ class Outlooks:
     def at(self, index: int) -> dict[str, list[Outlook]]:
         """The forecasts of one step, for the channels that have one."""
         return {
-            name: [Outlook(hours, median, low, high) for hours, (low, median, high) in zip(OUTLOOK_HOURS, ranges)]
+            name: [
+                Outlook(hours, median, low, high)
+                for hours, (low, median, high) in zip(OUTLOOK_HOURS, ranges)
+            ]
             for name, ranges in zip(self.channels, self.ranges[index].round(DECIMALS).tolist())
             if not math.isnan(ranges[0][0])
         }

@@ -18,8 +18,12 @@ from aglnn_edge.times import MINUTE_S
 FALL, RISE = -1, 1
 DIRECTIONS: dict[int, Direction] = {FALL: "fall", RISE: "rise"}
 BUILT_IN_WAIT_S = 15 * MINUTE_S  # so that a bubble or a leaf wakes nobody
-UNIONISED = "unionised_"  # before an ammonia channel's name, this names the part that is worked out from it
-PLAIN_CELSIUS = 20.0  # levels in % saturation are stated for this temperature, and hold where none is measured
+UNIONISED = (
+    "unionised_"  # before an ammonia channel's name, this names the part that is worked out from it
+)
+PLAIN_CELSIUS = (
+    20.0  # levels in % saturation are stated for this temperature, and hold where none is measured
+)
 
 # The warning level and the harmful level, by quantity and side. docs/levels.md has them as a table.
 _RIVER: dict[tuple[str, int], tuple[float | None, float | None]] = {
@@ -62,7 +66,11 @@ _GB_ANYWHERE = {
 }
 _GB3838 = {
     "river": {**_GB_ANYWHERE, ("tp", RISE): (0.02, 0.1, 0.2, 0.3, 0.4)},
-    "lake": {**_GB_ANYWHERE, ("tp", RISE): (0.01, 0.025, 0.05, 0.1, 0.2), ("tn", RISE): (0.2, 0.5, 1.0, 1.5, 2.0)},
+    "lake": {
+        **_GB_ANYWHERE,
+        ("tp", RISE): (0.01, 0.025, 0.05, 0.1, 0.2),
+        ("tn", RISE): (0.2, 0.5, 1.0, 1.5, 2.0),
+    },
 }
 
 
@@ -75,7 +83,9 @@ class SetPoint(NamedTuple):
     reason: Reason
     wait_s: float = BUILT_IN_WAIT_S
     source: str = ""  # who set a limit
-    converted: bool = False  # it is a level in mg/L, stated in % saturation, so it moves with the temperature
+    converted: bool = (
+        False  # it is a level in mg/L, stated in % saturation, so it moves with the temperature
+    )
 
     def bound_at(self, celsius: float | None) -> float:
         if not self.converted or celsius is None:
@@ -122,17 +132,27 @@ def level_notes(config: StationConfig, use: str, channels: Sequence[str]) -> lis
     points = set_points(config, use, channels)
     watched = {measured_channel(point.channel) for point in points}
     bare = [describe(name).label for name in channels if name not in watched]
-    notes = [f"No level is set for {', '.join(bare)}, so only changes are watched there."] if bare else []
+    notes = (
+        [f"No level is set for {', '.join(bare)}, so only changes are watched there."]
+        if bare
+        else []
+    )
     read = {*channels, *worked_out(channels)}
     quantities = set(map(_quantity, read))
     wanted = [*(name for name in config.harmful if name not in quantities), *config.limits]
     absent = [name for name in dict.fromkeys(wanted) if name not in read]
     if absent:
-        notes.append(f"A level is set for {', '.join(absent)}, but no reading has had it, so it is not checked.")
+        notes.append(
+            f"A level is set for {', '.join(absent)}, but no reading has had it, so it is not checked."
+        )
     if "ammonia" in quantities and BUILT_IN[use] and not worked_out(channels):
-        notes.append("Un-ionised ammonia is not checked, because that needs pH and temperature too.")
+        notes.append(
+            "Un-ionised ammonia is not checked, because that needs pH and temperature too."
+        )
     if probe_of("temperature", channels) and any(point.converted for point in points):
-        notes.append(f"Levels in % saturation are given for {PLAIN_CELSIUS:g} °C. They are higher in warmer water.")
+        notes.append(
+            f"Levels in % saturation are given for {PLAIN_CELSIUS:g} °C. They are higher in warmer water."
+        )
     return notes
 
 
@@ -160,9 +180,13 @@ def work_out(name: str, channels: Sequence[str], values: Mapping[str, Any]) -> A
 
 def _beside(name: str, quantity: str, channels: Sequence[str], values: Mapping[str, Any]) -> Any:
     """That quantity at the same place as the channel. Failing that it is the highest, which frees the most ammonia."""
-    probes = {probe: values.get(probe, math.nan) for probe in channels if quantity_of(probe) == quantity}
+    probes = {
+        probe: values.get(probe, math.nan) for probe in channels if quantity_of(probe) == quantity
+    }
     place = interpret(name).probe
-    own = next((value for probe, value in probes.items() if interpret(probe).probe == place), math.nan)
+    own = next(
+        (value for probe, value in probes.items() if interpret(probe).probe == place), math.nan
+    )
     return np.where(np.isnan(own), reduce(np.fmax, probes.values()), own)
 
 
@@ -199,7 +223,9 @@ def _water_levels(config: StationConfig, use: str, name: str, side: int) -> list
 def _built_in(name: str, side: int, bound: float) -> SetPoint:
     """A level of the channel's quantity, in the channel's own unit."""
     if quantity_of(name) == SATURATION:
-        return SetPoint(name, side, 100 * bound / oxygen_solubility(PLAIN_CELSIUS), "harmful", converted=True)
+        return SetPoint(
+            name, side, 100 * bound / oxygen_solubility(PLAIN_CELSIUS), "harmful", converted=True
+        )
     return SetPoint(name, side, bound, "harmful")
 
 
@@ -214,7 +240,11 @@ def _limits(config: StationConfig, name: str, side: int) -> list[SetPoint]:
         found.append(SetPoint(name, side, bound, "limit", wait_s, "site"))
     elif classes and config.gb3838_class:
         point = _built_in(name, side, classes[_CLASSES.index(config.gb3838_class)])
-        found.append(point._replace(reason="limit", wait_s=wait_s, source=f"GB 3838 class {config.gb3838_class}"))
+        found.append(
+            point._replace(
+                reason="limit", wait_s=wait_s, source=f"GB 3838 class {config.gb3838_class}"
+            )
+        )
     critical = own.critical_max if side == RISE else own.critical_min
     if critical is not None:
         found.append(SetPoint(name, side, critical, "critical", wait_s, "critical"))

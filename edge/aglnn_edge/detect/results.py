@@ -22,7 +22,16 @@ LARGEST_FORECAST = np.float32(30)  # so that expanding it cannot overflow
 DECIMALS = 6
 # The columns of `per_step` and `per_channel`. Each is also an attribute of `Results`.
 STEP_FIELDS = ("times_s", "score", "threshold", "time_constant", "alarm", "maintenance")
-CHANNEL_FIELDS = ("values", "expected", "low", "high", "attention", "flags", "usual_low", "usual_high")
+CHANNEL_FIELDS = (
+    "values",
+    "expected",
+    "low",
+    "high",
+    "attention",
+    "flags",
+    "usual_low",
+    "usual_high",
+)
 _BAND = np.array([0, -BAND_SPREADS, BAND_SPREADS], np.float32)[:, None, None]
 
 
@@ -61,7 +70,14 @@ class Results:
     def per_step(self) -> np.ndarray:
         """[step, field], as in `STEP_FIELDS`."""
         rows = [
-            (info.time_s, round(step.score, DECIMALS), step.threshold, time_constant, step.alarm, info.maintenance)
+            (
+                info.time_s,
+                round(step.score, DECIMALS),
+                step.threshold,
+                time_constant,
+                step.alarm,
+                info.maintenance,
+            )
             for block in self._blocks
             for info, step, time_constant in zip(
                 block.checked.infos, block.decisions, block.outputs.time_constant.tolist()
@@ -80,9 +96,15 @@ class Results:
             start = start + len(decisions)
             band = np.exp(heads[..., LOG_SPREAD]) * _BAND + heads[..., FORECAST]
             part[0], part[5] = checked.values, checked.steps.table[FLAG]
-            part[1:4] = origin + unit * self._expand(np.maximum(np.minimum(band, LARGEST_FORECAST), -LARGEST_FORECAST))
+            part[1:4] = origin + unit * self._expand(
+                np.maximum(np.minimum(band, LARGEST_FORECAST), -LARGEST_FORECAST)
+            )
             part[4] = np.where(outlooks.present, outputs.attention, np.nan)
-            part[6:] = np.array([step.bands for step in decisions]).reshape(*part.shape[1:], 2).transpose(2, 0, 1)
+            part[6:] = (
+                np.array([step.bands for step in decisions])
+                .reshape(*part.shape[1:], 2)
+                .transpose(2, 0, 1)
+            )
             for row, step in enumerate(decisions):
                 for name, flag in step.flags.items():
                     part[5, row, self.channels.index(name)] = flag
@@ -102,7 +124,9 @@ class Results:
     high = property(lambda self: self.per_channel[3])
     attention = property(lambda self: self.per_channel[4], doc="NaN where a channel was masked.")
     flags = property(lambda self: self.per_channel[5].astype(np.uint8))
-    usual_low = property(lambda self: self.per_channel[6], doc="Of the past weeks; NaN for the first two days.")
+    usual_low = property(
+        lambda self: self.per_channel[6], doc="Of the past weeks; NaN for the first two days."
+    )
     usual_high = property(lambda self: self.per_channel[7])
 
     @cached_property
@@ -117,21 +141,35 @@ class Results:
     def scores(self, detail: bool = False) -> list[Score]:
         rows = self.per_step.tolist()
         scores = [
-            Score(self.station, format_time(row[0]), _rounded(row[1]), int(step.alarm), step.level, self.model)
+            Score(
+                self.station,
+                format_time(row[0]),
+                _rounded(row[1]),
+                int(step.alarm),
+                step.level,
+                self.model,
+            )
             for row, step in zip(rows, self.decisions)
         ]
         values = self.values.tolist()
         flags = self.flags.tolist()
         for score, *columns in zip(scores, values, flags):
-            score.values = {name: value for name, value, flag in zip(self.channels, *columns) if flag < FAIL}
+            score.values = {
+                name: value for name, value, flag in zip(self.channels, *columns) if flag < FAIL
+            }
         if detail:
             cells = self.per_channel[:6].transpose(1, 2, 0).tolist()
-            forecasts = [block.outlooks.at(index) for block in self._blocks for index in range(len(block.decisions))]
+            forecasts = [
+                block.outlooks.at(index)
+                for block in self._blocks
+                for index in range(len(block.decisions))
+            ]
             for score, row, channels, forecast in zip(scores, rows, cells, forecasts):
                 score.threshold = _rounded(row[2])
                 score.time_constant = _rounded(row[3])
                 score.channels = {
-                    name: _detail(fields, forecast.get(name, [])) for name, fields in zip(self.channels, channels)
+                    name: _detail(fields, forecast.get(name, []))
+                    for name, fields in zip(self.channels, channels)
                 }
         return scores
 
@@ -139,7 +177,13 @@ class Results:
 def _detail(fields: list[float], forecast: list[Outlook]) -> ChannelDetail:
     value, expected, low, high, attention, flag = fields
     return ChannelDetail(
-        _rounded(value), _rounded(expected), _rounded(low), _rounded(high), int(flag), _rounded(attention), forecast
+        _rounded(value),
+        _rounded(expected),
+        _rounded(low),
+        _rounded(high),
+        int(flag),
+        _rounded(attention),
+        forecast,
     )
 
 

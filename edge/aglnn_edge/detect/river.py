@@ -31,13 +31,18 @@ class River:
         # For each station, the travel time from each one above it, nearest first, and to each one below.
         self._above = site.rivers()
         self._below = {
-            name: {lower: above[name] for lower, above in self._above.items() if name in above} for name in self._above
+            name: {lower: above[name] for lower, above in self._above.items() if name in above}
+            for name in self._above
         }
-        longest_s = max((travel_s for above in self._above.values() for travel_s in above.values()), default=0)
+        longest_s = max(
+            (travel_s for above in self._above.values() for travel_s in above.values()), default=0
+        )
         self._keep_s = WEEK_S + LATEST * longest_s
         self.lookouts = {name: Lookout() for name in self._above}
         self.streamed: list[Event] = []
-        self.news_s: dict[str, float] = {}  # for each station that has news, the earliest time that it is about
+        self.news_s: dict[
+            str, float
+        ] = {}  # for each station that has news, the earliest time that it is about
 
     def along(self, stations: Iterable[str]) -> list[str]:
         """Every station on the rivers of these, from the top."""
@@ -72,7 +77,9 @@ class River:
         """The revision to publish in place of this one."""
         if event.station not in self.lookouts:
             return event
-        told = self.lookouts[event.station].sightings.get(event.id) or Sighting(replace(event, revision=0))
+        told = self.lookouts[event.station].sightings.get(event.id) or Sighting(
+            replace(event, revision=0)
+        )
         seen = self.hear(event)
         if told.note and seen.settled:
             explanation = Explanation(told.note, told.event.upstream, told.event.travel_s)
@@ -97,7 +104,9 @@ class River:
             replace(seen.event, phase="end" if seen.event.end else "update")
             for name in stations
             for seen in self.lookouts[name].sightings.values()
-            if seen.fronts_s[-1] >= since_s and not seen.settled and self._explain(seen).note != seen.note
+            if seen.fronts_s[-1] >= since_s
+            and not seen.settled
+            and self._explain(seen).note != seen.note
         ]
 
     def stream(self, detector: Detector, readings: Readings) -> Iterator[Results]:
@@ -125,7 +134,9 @@ class River:
         """A warning of each change that is on its way to the station."""
         now_s = max(self.time_at(self.lookouts[name]) for name in self.along([station]))
         above = self._above[station]
-        nearer = [seen for name in (station, *above) for seen in self.lookouts[name].sightings.values()]
+        nearer = [
+            seen for name in (station, *above) for seen in self.lookouts[name].sightings.values()
+        ]
         followed_s = {seen.event.upstream: seen.fronts_s[-1] for seen in nearer if seen.warns}
         warnings = []
         for name, travel_s in above.items():
@@ -133,18 +144,27 @@ class River:
                 seen_since = followed_s.get(seen.event.id, 0) >= seen.fronts_s[-1]
                 if seen.warns and not seen_since and now_s <= seen.span(travel_s)[1]:
                     when = self._when(seen, travel_s, station)
-                    warnings.append(f"At {name}, {changes(seen.event.causes)}. It may arrive here {when}.")
+                    warnings.append(
+                        f"At {name}, {changes(seen.event.causes)}. It may arrive here {when}."
+                    )
         return warnings
 
     def _explain(self, seen: Sighting) -> Explanation:
         station = seen.event.station
         if seen.event.kind != "water":
             return Explanation("")
-        spans = [f"{name} {self._when(seen, travel_s, station)}" for name, travel_s in self._below[station].items()]
+        spans = [
+            f"{name} {self._when(seen, travel_s, station)}"
+            for name, travel_s in self._below[station].items()
+        ]
         warning = f" It may reach {', and '.join(spans)}." if spans and seen.warns else ""
         for name, travel_s in self._above[station].items():
             alike = self.lookouts[name].alike(seen)
-            links = [(each.event.id, delay_s) for each in alike for delay_s in seen.delays_s(each, travel_s)]
+            links = [
+                (each.event.id, delay_s)
+                for each in alike
+                for delay_s in seen.delays_s(each, travel_s)
+            ]
             if links:
                 source, delay_s = min(links, key=lambda link: abs(link[1] - travel_s))
                 link = f" It follows event {source}, seen at {name} {format_duration(delay_s)} earlier."
@@ -162,7 +182,9 @@ class River:
         lookout = self.lookouts[name]
         start_s = seen.fronts_s[0]
         first_s, last_s = start_s - LATEST * travel_s, start_s - EARLIEST * travel_s
-        if any(each.fronts_s[0] <= start_s and each.end_s >= first_s for each in lookout.alike(seen)):
+        if any(
+            each.fronts_s[0] <= start_s and each.end_s >= first_s for each in lookout.alike(seen)
+        ):
             return f" A similar change was seen upstream at {name}, but it was minor or its time does not fit."
         if lookout.checked(seen, first_s, last_s):
             return f" It was not seen upstream at {name}, so its source probably lies between {name} and here."
@@ -173,7 +195,10 @@ class River:
         station = seen.event.station
         travel_s = {**self._above[station], **self._below[station]}.get(other, math.inf)
         soon_s = min(AT_ONCE_S, EARLIEST * travel_s)
-        return any(abs(each.fronts_s[0] - seen.fronts_s[0]) < soon_s for each in self.lookouts[other].alike(seen))
+        return any(
+            abs(each.fronts_s[0] - seen.fronts_s[0]) < soon_s
+            for each in self.lookouts[other].alike(seen)
+        )
 
     def _when(self, seen: Sighting, travel_s: float, reader: str) -> str:
         zone = find_zone(self._site.station(reader).timezone)

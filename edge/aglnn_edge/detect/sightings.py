@@ -10,7 +10,10 @@ import msgspec
 from aglnn_edge.messages import Event
 from aglnn_edge.times import DAY_S, HOUR_S, WEEK_S, seconds_of
 
-EARLIEST, LATEST = 0.4, 1.75  # times the usual travel: the flow changes it, and a plume's front outruns its middle
+EARLIEST, LATEST = (
+    0.4,
+    1.75,
+)  # times the usual travel: the flow changes it, and a plume's front outruns its middle
 AT_ONCE_S = 2 * HOUR_S
 JUMP = 1.5  # from one revision to the next, in the strongest channel
 LOST_S = 4 * WEEK_S  # an open event with no news for this long is taken to have ended
@@ -20,7 +23,9 @@ Move = Tuple[str, bool]  # a channel, and whether it rose
 
 class Sighting(msgspec.Struct):
     event: Event  # as it was published
-    fronts_s: List[float] = []  # its start, and each time it jumped: a plume may come while an older event is open
+    fronts_s: List[
+        float
+    ] = []  # its start, and each time it jumped: a plume may come while an older event is open
     end_s: float = 0.0
     note: str = ""  # what the river added to its summary
 
@@ -44,7 +49,9 @@ class Sighting(msgspec.Struct):
     def span(self, travel_s: float) -> tuple[float, float]:
         """When the fronts that are still on their way will have travelled that far."""
         newest_s = self.fronts_s[-1]
-        first_s = next(front_s for front_s in self.fronts_s if front_s + LATEST * travel_s >= newest_s)
+        first_s = next(
+            front_s for front_s in self.fronts_s if front_s + LATEST * travel_s >= newest_s
+        )
         return first_s + EARLIEST * travel_s, newest_s + LATEST * travel_s
 
     def delays_s(self, source: Sighting, travel_s: float) -> list[float]:
@@ -68,7 +75,9 @@ class Lookout(msgspec.Struct):
     watched: List[Tuple[float, float]] = []  # the spans in which the station judged its water
     channels: List[str] = []
     step_s: float = 0.0
-    lead_s: Optional[float] = None  # in the live service, how far its time is ahead of the steady clock
+    lead_s: Optional[float] = (
+        None  # in the live service, how far its time is ahead of the steady clock
+    )
 
     def watch(self, time_s: float) -> None:
         """Lengthen the newest span to this time, or begin another after a break."""
@@ -90,7 +99,9 @@ class Lookout(msgspec.Struct):
         channel = next(iter(seen.event.channels), "")
         for fault in self.sightings.values():
             in_time = fault.end_s > first_s and fault.fronts_s[0] < seen.fronts_s[0]
-            blinding = channel in fault.event.channels or not fault.event.channels  # a gap names no channel
+            blinding = (
+                channel in fault.event.channels or not fault.event.channels
+            )  # a gap names no channel
             if fault.event.kind == "sensor" and in_time and blinding:
                 return False
         watched = any(since_s <= first_s and last_s <= until_s for since_s, until_s in self.watched)

@@ -32,7 +32,9 @@ class _Header(msgspec.Struct):
 def decode(saved: bytes) -> DetectorState:
     version = _version(saved)
     if version > VERSION:
-        raise NewerStateError(f"its saved state has version {version}, from a later release; upgrade aglnn-edge")
+        raise NewerStateError(
+            f"its saved state has version {version}, from a later release; upgrade aglnn-edge"
+        )
     return msgspec.msgpack.decode(upgrade(saved), type=DetectorState)
 
 

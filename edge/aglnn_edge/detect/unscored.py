@@ -15,15 +15,21 @@ from aglnn_edge.messages import Event
 from aglnn_edge.readings import Readings
 
 
-def levels_only(station: str, config: StationConfig, use: Use | None, readings: Readings) -> list[Event]:
+def levels_only(
+    station: str, config: StationConfig, use: Use | None, readings: Readings
+) -> list[Event]:
     """Every revision of the events in these rows, whose times rise. One that is open at the last row ends there."""
     quality = QualityControl(config)
     sight = Sight(SightState())
-    watcher = LevelWatcher(msgspec.structs.replace(config, use=config.use or use or None), LevelState())
+    watcher = LevelWatcher(
+        msgspec.structs.replace(config, use=config.use or use or None), LevelState()
+    )
     log = EventLog(station, config.timezone, LogState())
     grouping = Grouping(log, sight, GroupingState())
     quality.admit(readings)
-    sight.name_channels(quality.channels, {name: Usual(name, Past(), config) for name in quality.channels})
+    sight.name_channels(
+        quality.channels, {name: Usual(name, Past(), config) for name in quality.channels}
+    )
     watcher.name_channels(quality.channels)
     for step in quality.check(readings).infos:
         sight.look(step)

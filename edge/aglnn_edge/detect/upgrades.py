@@ -31,7 +31,9 @@ def from_version_1(old: Saved) -> Saved:
         check.update(reading=check["value"], flat_since_s=check["changed_s"])
     for paced in (resampler, quality, *quality["checks"]):
         paced["pace"] = _named(_PACE_1, paced["pace"])
-    events.update(log=events["journal"], above_s=events["incidents"]["recent"], levels={}, water={"open": []})
+    events.update(
+        log=events["journal"], above_s=events["incidents"]["recent"], levels={}, water={"open": []}
+    )
     incident = events["incidents"]["incident"]
     if incident:
         excursions = {
@@ -47,7 +49,9 @@ def from_version_1(old: Saved) -> Saved:
             }
             for name, part in incident["parts"].items()
         }
-        events["water"]["open"].append({**incident, "onset_s": incident["onset_clock_s"], "excursions": excursions})
+        events["water"]["open"].append(
+            {**incident, "onset_s": incident["onset_clock_s"], "excursions": excursions}
+        )
     return {"resampler": resampler, "quality": quality, "events": events}
 
 
@@ -58,9 +62,15 @@ def from_version_2(old: Saved) -> Saved:
     read = [check for check in quality["checks"] if check["count"]]
     levels: Saved = {"conditions": {}, "runs": {}}
     if read:
-        levels.update(use=choose_use(StationConfig(), [check["name"] for check in read]), use_fixed_s=clock_s)
+        levels.update(
+            use=choose_use(StationConfig(), [check["name"] for check in read]), use_fixed_s=clock_s
+        )
     new = {
-        **{name: events[name] for name in ("warmup_left", "log", "faults", "gaps") if name in events},
+        **{
+            name: events[name]
+            for name in ("warmup_left", "log", "faults", "gaps")
+            if name in events
+        },
         "pasts": {name: _past(level["past"]) for name, level in events["levels"].items()},
         "sight": {
             "newest": {check["name"]: check["value"] for check in read},
@@ -71,7 +81,10 @@ def from_version_2(old: Saved) -> Saved:
         "change": {"conditions": {}},
     }
     incidents = [_water_incident(each, new, clock_s) for each in events["water"]["open"]]
-    incidents += [_limit_incident(key, each["event"], new, clock_s) for key, each in events["limits"]["open"].items()]
+    incidents += [
+        _limit_incident(key, each["event"], new, clock_s)
+        for key, each in events["limits"]["open"].items()
+    ]
     new["grouping"] = {"open": incidents}
     return {"resampler": old["resampler"], "quality": quality, "events": new}
 
@@ -83,15 +96,31 @@ def _past(old: Saved) -> Saved:
         return {"days": old["packed"]}
     slot_of_day = max(int(old["due_s"] // SLOT_S) - old["today"] * SLOTS - 1, len(samples) - 1)
     slot_of_day = min(slot_of_day, SLOTS - 1)
-    slots = [math.nan] * (slot_of_day + 1 - len(samples)) + samples + [math.nan] * (SLOTS - 1 - slot_of_day)
-    return {"days": old["packed"], "samples": array("f", slots).tobytes(), "slot": old["today"] * SLOTS + slot_of_day}
+    slots = (
+        [math.nan] * (slot_of_day + 1 - len(samples))
+        + samples
+        + [math.nan] * (SLOTS - 1 - slot_of_day)
+    )
+    return {
+        "days": old["packed"],
+        "samples": array("f", slots).tobytes(),
+        "slot": old["today"] * SLOTS + slot_of_day,
+    }
 
 
 def _water_incident(old: Saved, new: Saved, clock_s: float) -> Saved:
     parts = []
     for name, each in old["excursions"].items():
-        part = _part(name, each["side"], each["highest" if each["side"] > 0 else "lowest"], old["start_s"], clock_s)
-        part.update(expected=each["expected"], weight=each["attribution"], readings=each["readings"])
+        part = _part(
+            name,
+            each["side"],
+            each["highest" if each["side"] > 0 else "lowest"],
+            old["start_s"],
+            clock_s,
+        )
+        part.update(
+            expected=each["expected"], weight=each["attribution"], readings=each["readings"]
+        )
         part["touched"] = each.get("harmful_past")
         grounds = {
             "change": True,
@@ -104,7 +133,11 @@ def _water_incident(old: Saved, new: Saved, clock_s: float) -> Saved:
             if each["phase"] == "away":
                 _keep_on(part, ground, new, clock_s)
         parts.append(part)
-    return {**_incident("water", old["event"], parts), "start_s": old["start_s"], "onset_s": old["onset_s"]}
+    return {
+        **_incident("water", old["event"], parts),
+        "start_s": old["start_s"],
+        "onset_s": old["onset_s"],
+    }
 
 
 def _limit_incident(key: str, event: Saved, new: Saved, clock_s: float) -> Saved:
@@ -129,12 +162,23 @@ def _incident(kind: str, event: Saved | None, parts: list[Saved]) -> Saved:
 def _part(name: str, side: int, extreme: float, start_s: float, clock_s: float) -> Saved:
     """The time of the extreme was not saved, so the start stands in for it."""
     times = {"start_s": start_s, "extreme_s": start_s, "read_s": clock_s}
-    return {"channel": name, "side": side, "extreme": extreme, "off_scale": False, **times, "bounds": {}, "on": []}
+    return {
+        "channel": name,
+        "side": side,
+        "extreme": extreme,
+        "off_scale": False,
+        **times,
+        "bounds": {},
+        "on": [],
+    }
 
 
 def _keep_on(part: Saved, ground: str, new: Saved, clock_s: float) -> None:
     """Give the part's condition to its watcher, so that it stays on, and does not turn red anew."""
-    condition = {name: part[name] for name in ("channel", "side", "start_s", "extreme", "extreme_s", "off_scale")}
+    condition = {
+        name: part[name]
+        for name in ("channel", "side", "start_s", "extreme", "extreme_s", "off_scale")
+    }
     condition.update(ground=ground, on=True, bound=part["bounds"][ground])
     condition["source"] = part.get("source", "")
     key = key_of(part["channel"], 0 if ground == "change" else part["side"], ground)

@@ -15,7 +15,9 @@ class Mark(NamedTuple):
     real: bool
 
 
-def compare_pages(old: Iterable[Event], new: Iterable[Event], marks: list[Mark], since_s: float, until_s: float) -> str:
+def compare_pages(
+    old: Iterable[Event], new: Iterable[Event], marks: list[Mark], since_s: float, until_s: float
+) -> str:
     """From each model's events, oldest revision first. Pages a week are counted between the two times."""
     real = sum(mark.real for mark in marks)
     found = []
@@ -27,11 +29,15 @@ def compare_pages(old: Iterable[Event], new: Iterable[Event], marks: list[Mark],
         found.append((sum(paged), len(marks) - real - paged.count(False), weekly))
     (caught, gone, weekly), before = found
     parts = [f"{caught} of {real} marked real events are caught ({before[0]} before)"] * bool(real)
-    parts += [f"{gone} of {len(marks) - real} marked false events are gone ({before[1]} before)"] * (len(marks) > real)
+    parts += [
+        f"{gone} of {len(marks) - real} marked false events are gone ({before[1]} before)"
+    ] * (len(marks) > real)
     return "; ".join([*parts, f"{weekly:.1f} pages a week ({before[2]:.1f} before)"])
 
 
 def _covers(page: Event, mark: Mark) -> bool:
     """Only a water event covers more than its start: a broken probe's may stay open through anything."""
     end = page.end if page.kind == "water" else page.start
-    return page.start <= format_time(mark.end_s) and (end is None or end >= format_time(mark.start_s))
+    return page.start <= format_time(mark.end_s) and (
+        end is None or end >= format_time(mark.start_s)
+    )

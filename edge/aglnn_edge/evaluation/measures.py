@@ -45,14 +45,18 @@ def quiet_rows(label: np.ndarray) -> np.ndarray:
     return quiet
 
 
-def threshold_for(score: np.ndarray, quiet: np.ndarray, rows_per_alarm: int = READINGS_PER_ALARM) -> float:
+def threshold_for(
+    score: np.ndarray, quiet: np.ndarray, rows_per_alarm: int = READINGS_PER_ALARM
+) -> float:
     """The score that one block of quiet rows passes in every `rows_per_alarm`."""
     blocks = np.flatnonzero(quiet) // BLOCK_ROWS
     peaks = np.maximum.reduceat(score[quiet], np.flatnonzero(np.diff(blocks, prepend=-1)))
     return float(np.sort(peaks)[::-1][min(len(blocks) // rows_per_alarm, len(peaks) - 1)])
 
 
-def measure(score: np.ndarray, alarm: np.ndarray, label: np.ndarray, interval_s: float) -> dict[str, float | None]:
+def measure(
+    score: np.ndarray, alarm: np.ndarray, label: np.ndarray, interval_s: float
+) -> dict[str, float | None]:
     """Every measure that the docs define. One that these labels cannot give is None."""
     events, quiet = find_events(label), quiet_rows(label)
     onsets = [slice(first, min(last + 3, first + BLOCK_ROWS)) for first, last in events]
@@ -62,7 +66,9 @@ def measure(score: np.ndarray, alarm: np.ndarray, label: np.ndarray, interval_s:
     return {
         "rows": len(label),
         "events": len(events),
-        "caught": _share(sum(score[rows].max() > threshold for rows in onsets), len(events) * bool(quiet.any())),
+        "caught": _share(
+            sum(score[rows].max() > threshold for rows in onsets), len(events) * bool(quiet.any())
+        ),
         **ranking(score, label),
         "alarm_caught": _share(sum(bool(alarm[rows].any()) for rows in onsets), len(events)),
         "false_per_week": _share(raised[quiet].sum(), quiet.sum() * interval_s / WEEK_S),

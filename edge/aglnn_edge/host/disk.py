@@ -11,7 +11,9 @@ from typing import Iterator
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Gives a draft to write. It takes the place of `path` only once it is whole and on the disk."""
-    if path.exists() and not path.is_file():  # /dev/stdout or a pipe must be written to, not replaced
+    if (
+        path.exists() and not path.is_file()
+    ):  # /dev/stdout or a pipe must be written to, not replaced
         yield path
         return
     path = path.resolve()

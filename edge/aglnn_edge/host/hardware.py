@@ -11,7 +11,9 @@ from typing import NamedTuple
 
 # The bits of `vcgencmd get_throttled`. The same four, 16 bits up, say that it has happened since boot.
 _PI_THROTTLES = ("under-voltage", "frequency capped", "throttled", "soft temperature limit")
-_RTC_UNSET_S = 1_577_836_800  # 2020; a real-time clock that has lost power starts again in 1970 or 2000
+_RTC_UNSET_S = (
+    1_577_836_800  # 2020; a real-time clock that has lost power starts again in 1970 or 2000
+)
 
 
 class Hardware(NamedTuple):
@@ -59,7 +61,11 @@ def clock_is_unset(root: Path = Path("/")) -> bool:
     """
     times = [read_fact(path) for path in root.glob("sys/class/rtc/rtc*/since_epoch")]
     times_s = [int(text) for text in times if text.isdigit()]
-    return bool(times_s) and max(times_s) < _RTC_UNSET_S and not (root / "run/systemd/timesync/synchronized").exists()
+    return (
+        bool(times_s)
+        and max(times_s) < _RTC_UNSET_S
+        and not (root / "run/systemd/timesync/synchronized").exists()
+    )
 
 
 def _throttling(root: Path) -> str | None:
@@ -67,18 +73,31 @@ def _throttling(root: Path) -> str | None:
     flags = re.search(r"0x[0-9a-f]+", output_of("vcgencmd", "get_throttled"))
     if flags:
         bits = {"now": int(flags[0], 16), "since boot": int(flags[0], 16) >> 16}
-        named = [f"{name} {when}" for when in bits for bit, name in enumerate(_PI_THROTTLES) if bits[when] >> bit & 1]
+        named = [
+            f"{name} {when}"
+            for when in bits
+            for bit, name in enumerate(_PI_THROTTLES)
+            if bits[when] >> bit & 1
+        ]
         return ", ".join(named) or "none"
-    coolers = [path for path in root.glob("sys/class/thermal/cooling_device*") if "cpu" in read_fact(path / "type")]
+    coolers = [
+        path
+        for path in root.glob("sys/class/thermal/cooling_device*")
+        if "cpu" in read_fact(path / "type")
+    ]
     if not coolers:
         return None
-    return "throttled now" if any(read_fact(path / "cur_state") != "0" for path in coolers) else "none"
+    return (
+        "throttled now" if any(read_fact(path / "cur_state") != "0" for path in coolers) else "none"
+    )
 
 
 def output_of(*command: str) -> str:
     """Empty where the system lacks the command or it does not answer."""
     try:
-        return subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=20).stdout.strip()
+        return subprocess.run(
+            command, capture_output=True, text=True, errors="replace", timeout=20
+        ).stdout.strip()
     except (OSError, subprocess.TimeoutExpired):
         return ""
 

@@ -21,19 +21,26 @@ def assign(channel: str, unit: str = "", *, header: str = "") -> Meaning:
     """The meaning that a user gives to a name. With no unit, the header's own holds if it fits the channel."""
     channel = channel.lower() if channel.lower() in UNITS else _own_name(channel)
     in_header = unit_among(words_of(header), units_of(channel))
-    return Meaning(channel, find_unit(channel, unit) if unit else in_header, _GIVEN_RANK, plain=True)
+    return Meaning(
+        channel, find_unit(channel, unit) if unit else in_header, _GIVEN_RANK, plain=True
+    )
 
 
 def choose(names: Sequence[str], meanings: Sequence[Meaning], *, own_names: bool) -> list[Meaning]:
     """Give each channel to its best name. With `own_names`, other numbers become channels under their own."""
     chosen = _under_own_names(names, meanings) if own_names else _by_probe(names, meanings)
     taken = {meaning.channel for meaning in chosen}
-    return [meaning._replace(resembles="") if meaning.resembles in taken else meaning for meaning in chosen]
+    return [
+        meaning._replace(resembles="") if meaning.resembles in taken else meaning
+        for meaning in chosen
+    ]
 
 
 def is_one_of_several(meaning: Meaning) -> bool:
     """Whether a name implies another probe, as do2 and ph_inlet do, and pond_ph and temp_pt100 do not."""
-    return any(KIND_OF.get(word) == "position" or re.fullmatch("[2-9]", word) for word in meaning.probe)
+    return any(
+        KIND_OF.get(word) == "position" or re.fullmatch("[2-9]", word) for word in meaning.probe
+    )
 
 
 def as_further_probe(meaning: Meaning, taken: Collection[str]) -> Meaning:
@@ -49,16 +56,22 @@ def _by_probe(names: Sequence[str], meanings: Sequence[Meaning]) -> list[Meaning
     """A channel for each probe. One probe's mean and sample, raw and corrected values, or mg/L and %, are one."""
     chosen = list(meanings)
     taken: set[str] = set()
-    firsts: dict[tuple[str, tuple[str, ...]], int] = {}  # the best name of each quantity's each probe
+    firsts: dict[
+        tuple[str, tuple[str, ...]], int
+    ] = {}  # the best name of each quantity's each probe
     further = []
     rivals = [index for index, meaning in enumerate(meanings) if meaning.channel]
     for index in sorted(rivals, key=lambda index: _precedence(meanings[index])):
         meaning = meanings[index]
         family = family_of(meaning.channel)
         first = firsts.setdefault((family, meaning.probe), index)
-        firsts.setdefault((family, ()), index)  # a name that says nothing of its probe is the best one's
+        firsts.setdefault(
+            (family, ()), index
+        )  # a name that says nothing of its probe is the best one's
         if (names[first], meanings[first].channel) != (names[index], meaning.channel):
-            chosen[index] = Meaning(why_not=f"{chosen[first].channel} comes from {printable(names[first])}")
+            chosen[index] = Meaning(
+                why_not=f"{chosen[first].channel} comes from {printable(names[first])}"
+            )
         elif meaning.channel in taken:
             chosen[index] = as_further_probe(meaning, taken)
             further.append(index)
@@ -80,7 +93,9 @@ def _under_own_names(names: Sequence[str], meanings: Sequence[Meaning]) -> list[
     chosen = list(meanings)
     taken: set[str] = set()
     inexact = [name.strip().lower() != meaning.channel for name, meaning in zip(names, meanings)]
-    for index in sorted(range(len(names)), key=lambda index: (inexact[index], meanings[index].rank)):
+    for index in sorted(
+        range(len(names)), key=lambda index: (inexact[index], meanings[index].rank)
+    ):
         meaning = meanings[index]
         if meaning.may_be_scored and (meaning.channel in taken or not meaning.plain):
             chosen[index] = _under_own_name(_own_name(names[index]), meaning, taken)
@@ -103,5 +118,7 @@ def _under_own_name(name: str, meaning: Meaning, taken: set[str]) -> Meaning:
 def _own_name(text: str) -> str:
     name = printable(unicodedata.normalize("NFC", text), MAX_NAME_LENGTH + 4)
     if not 0 < len(name) <= MAX_NAME_LENGTH:
-        raise InputError(f"a channel's name must have 1 to {MAX_NAME_LENGTH} characters, not {name!r}")
+        raise InputError(
+            f"a channel's name must have 1 to {MAX_NAME_LENGTH} characters, not {name!r}"
+        )
     return name

@@ -16,8 +16,32 @@ from aglnn_edge.errors import InputError
 
 Values = TypeVar("Values", float, np.ndarray)
 
-NO_VALUE = ("", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "null", "NULL", "None", "#N/A", "-", "--", "---", "*", "***")
-_NO_VALUE = {text.lower() for text in NO_VALUE} | {"—", "/", "inf", "-inf", "unknown", "unavailable"}
+NO_VALUE = (
+    "",
+    "nan",
+    "NaN",
+    "NAN",
+    "NA",
+    "N/A",
+    "n/a",
+    "null",
+    "NULL",
+    "None",
+    "#N/A",
+    "-",
+    "--",
+    "---",
+    "*",
+    "***",
+)
+_NO_VALUE = {text.lower() for text in NO_VALUE} | {
+    "—",
+    "/",
+    "inf",
+    "-inf",
+    "unknown",
+    "unavailable",
+}
 _PLAIN = re.compile(r"-?[0-9]{1,20}(?:\.[0-9]+)?")
 # A limit of detection, <0.01 or China's 0.01L, is read as the limit itself.
 _NUMBER = re.compile(r"(?:[<>≤≥]=? ?)?([-+]?(?:\d[\d.,' ]*|[.,]\d+)(?:[eE][-+]?\d+)?)L?")
@@ -52,7 +76,9 @@ def _without_thousands(digits: str, mark: str, decimal: str | None) -> str:
     """Where the mark stands once and alone, as in 1,234, only the file's `decimal` mark tells what it is."""
     alone = len(re.findall(r"[.,' ]", digits)) == 1
     if alone and mark == "," and decimal is None:
-        raise InputError(f"the comma in {digits} could mark decimals or thousands; save it without separators")
+        raise InputError(
+            f"the comma in {digits} could mark decimals or thousands; save it without separators"
+        )
     return digits if alone and mark == (decimal or ".") else digits.replace(mark, "")
 
 
@@ -79,12 +105,18 @@ def to_channel_unit(values: Values, unit: Unit | None) -> Values:
     if unit is None or not unit.converts:
         return values
     limited = np.clip(values, -1e290, 1e290)  # a failed sensor's huge value must not overflow
-    return cast(Values, np.round(limited * unit.scale + unit.offset, 9))  # 0.893 mS/cm is 893, not 892.9999999999999
+    return cast(
+        Values, np.round(limited * unit.scale + unit.offset, 9)
+    )  # 0.893 mS/cm is 893, not 892.9999999999999
 
 
 @lru_cache(maxsize=256)
 def sentinels(channel: str, unit: Unit | None) -> tuple[float, ...]:
     """The numbers by which an instrument says that it has no reading."""
     known = describe(quantity_of(channel) or channel)
-    impossible = [n for n in SENTINELS_OUT_OF_RANGE if not known.low <= to_channel_unit(float(n), unit) <= known.high]
+    impossible = [
+        n
+        for n in SENTINELS_OUT_OF_RANGE
+        if not known.low <= to_channel_unit(float(n), unit) <= known.high
+    ]
     return *SENTINELS, *impossible

@@ -11,7 +11,9 @@ from typing import NamedTuple
 from aglnn_edge.inputs.options import DATE_ORDERS
 from aglnn_edge.times import DAY_S, HOUR_S, MINUTE_S
 
-UNSET_CLOCK_BEFORE_S = 1_262_304_000.0  # 2010: a device that has lost its clock starts from 1970 or 2000
+UNSET_CLOCK_BEFORE_S = (
+    1_262_304_000.0  # 2010: a device that has lost its clock starts from 1970 or 2000
+)
 LAST_TIME_S = 7_258_118_400.0  # the year 2200
 SPREADSHEET_DAY_OF_1970 = 25569
 LEAP_YEAR = 2000  # stands in for a missing year, so that 29 February exists
@@ -27,7 +29,9 @@ CLOCK = re.compile(
     \s*(?P<zone>(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?|[A-Z]{1,5}\b|z)?""",
     re.VERBOSE,
 )
-_BARE_CLOCK = re.compile(r"^[ T_-]((?:\d\d){1,3})(?=Z?$)")  # HH, HHMM or HHMMSS, cut from behind a date
+_BARE_CLOCK = re.compile(
+    r"^[ T_-]((?:\d\d){1,3})(?=Z?$)"
+)  # HH, HHMM or HHMMSS, cut from behind a date
 _MONTHS = (
     "jan ene",
     "feb fev fév",
@@ -44,7 +48,9 @@ _MONTHS = (
 )
 _MONTH_OF = {start: month for month, starts in enumerate(_MONTHS, 1) for start in starts.split()}
 _PACKED = re.compile(r"((?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d)(?:([0-2]\d)([0-5]\d)?([0-5]\d)?)?")
-_STATED_ORDER = re.compile(r"(?<![a-z])([dtj]{1,2}|m{1,3}|[yja]{1,4})\W?(m{1,3}|[dt]{1,2})\W?([dt]{1,2}|[yja]{1,4})\b")
+_STATED_ORDER = re.compile(
+    r"(?<![a-z])([dtj]{1,2}|m{1,3}|[yja]{1,4})\W?(m{1,3}|[dt]{1,2})\W?([dt]{1,2}|[yja]{1,4})\b"
+)
 _IN_ENGLISH = str.maketrans("tja", "dyy")  # Tag, Jahr, and année or año
 
 
@@ -63,7 +69,11 @@ def split_stamp(text: str) -> tuple[str, str]:
     """The date and the clock in a text. Either may be empty."""
     text = unicodedata.normalize("NFKC", text[:80])
     clock = CLOCK.search(text)
-    return (f"{text[: clock.start()]} {text[clock.end() :]}".strip(), clock[0]) if clock else (text.strip(), "")
+    return (
+        (f"{text[: clock.start()]} {text[clock.end() :]}".strip(), clock[0])
+        if clock
+        else (text.strip(), "")
+    )
 
 
 def unpack(text: str) -> str | None:
@@ -76,8 +86,12 @@ def parse_clock(text: str) -> Clock | None:
     """An empty clock is midnight, as spreadsheets write it."""
     if not text:
         return Clock(0.0, "")
-    match = CLOCK.fullmatch(_BARE_CLOCK.sub(lambda bare: "T" + bare[1].ljust(4, "0"), text.rstrip()))
-    if not (match and (match["m"] or match["packed"] or "时" in text)):  # an hour alone is no clock, but in Chinese
+    match = CLOCK.fullmatch(
+        _BARE_CLOCK.sub(lambda bare: "T" + bare[1].ljust(4, "0"), text.rstrip())
+    )
+    if not (
+        match and (match["m"] or match["packed"] or "时" in text)
+    ):  # an hour alone is no clock, but in Chinese
         return None
     written = match.groupdict("")
     packed = written["packed"]
@@ -87,7 +101,11 @@ def parse_clock(text: str) -> Clock | None:
     if half and hour <= 12:
         hour = hour % 12 + (12 if half[0] in "p下" else 0)
     seconds = hour * HOUR_S + minute * MINUTE_S + second
-    return Clock(seconds, written["zone"]) if minute < 60 and second < 61 and seconds <= DAY_S else None
+    return (
+        Clock(seconds, written["zone"])
+        if minute < 60 and second < 61 and seconds <= DAY_S
+        else None
+    )
 
 
 def parse_lone_clock(text: str, digits: int = 0) -> Clock | None:
@@ -100,7 +118,9 @@ def parse_lone_clock(text: str, digits: int = 0) -> Clock | None:
         return Clock(round(float(text) * DAY_S), "")
     if re.fullmatch(r"\d{1,6}", text):
         return parse_clock("T" + text.zfill(6 if max(digits, len(text)) > 4 else 4))
-    clock = split_stamp(text)[1] or split_stamp(" " + text)[1]  # 10.15 is a clock only behind a space
+    clock = (
+        split_stamp(text)[1] or split_stamp(" " + text)[1]
+    )  # 10.15 is a clock only behind a space
     return parse_clock(clock) if clock else None
 
 
@@ -109,10 +129,16 @@ def parse_day(text: str, order: str) -> Day | None:
     """A date read in one of `DATE_ORDERS`. A month's name, or a year of four digits in front, overrules the order."""
     if re.fullmatch(r"\d{5}(?:\.0+)?", text):
         days = float(text) - SPREADSHEET_DAY_OF_1970
-        return Day(*date.fromordinal(_DAY_OF_1970 + int(days)).timetuple()[:3]) if 0 < days < 40_000 else None
+        return (
+            Day(*date.fromordinal(_DAY_OF_1970 + int(days)).timetuple()[:3])
+            if 0 < days < 40_000
+            else None
+        )
     if re.fullmatch(r"\d{6}|(?:19|20)\d{6}", text):
         text = f"{text[:-4]}-{text[-4:-2]}-{text[-2:]}"
-    if not re.fullmatch(r"(?:[^\W\d]+\.?,? )?[^\W\d]*[-./ ]*(?:\d{1,4}(?!\d)[-./, ]*[^\W\d]*[-./, ]*){2,3}", text):
+    if not re.fullmatch(
+        r"(?:[^\W\d]+\.?,? )?[^\W\d]*[-./ ]*(?:\d{1,4}(?!\d)[-./, ]*[^\W\d]*[-./, ]*){2,3}", text
+    ):
         return None
     numbers = re.findall(r"\d+", text)
     if names := re.findall(r"[^\W\d]{3,}", text.lower()):
@@ -127,7 +153,9 @@ def parse_day(text: str, order: str) -> Day | None:
 def _day_of(numbers: list[str], order: str) -> Day | None:
     """Three numbers, or two with no year, as a date that exists."""
     parts = dict(zip(order if len(numbers) == 3 else order.replace("y", ""), numbers))
-    if not re.fullmatch(r"\d\d?-\d\d?-(?:\d\d){0,2}", f"{parts['d']}-{parts['m']}-{parts.get('y', '')}"):
+    if not re.fullmatch(
+        r"\d\d?-\d\d?-(?:\d\d){0,2}", f"{parts['d']}-{parts['m']}-{parts.get('y', '')}"
+    ):
         return None
     year = int(parts.get("y", LEAP_YEAR))
     if len(parts.get("y", "")) == 2:
@@ -139,7 +167,11 @@ def _day_of(numbers: list[str], order: str) -> Day | None:
 
 def midnight_s(year: int, month: int, day: int) -> float | None:
     try:
-        return (date(year, month, day).toordinal() - _DAY_OF_1970) * DAY_S if 1900 <= year < 2200 else None
+        return (
+            (date(year, month, day).toordinal() - _DAY_OF_1970) * DAY_S
+            if 1900 <= year < 2200
+            else None
+        )
     except ValueError:
         return None
 

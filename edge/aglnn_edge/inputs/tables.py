@@ -36,7 +36,9 @@ def write_readings(path: Path, stations: Readings | Sequence[Readings]) -> None:
     if any(readings.station != DEFAULT_STATION for readings in stations):
         header.append("station")
     header.extend(dict.fromkeys(channel for readings in stations for channel in readings.channels))
-    if any(readings.maintenance is not None and readings.maintenance.any() for readings in stations):
+    if any(
+        readings.maintenance is not None and readings.maintenance.any() for readings in stations
+    ):
         header.append("maintenance")
     if any(readings.labels is not None for readings in stations):
         header.append("label")
@@ -66,6 +68,8 @@ def time_cells(times_s: np.ndarray) -> list[str]:
 
 
 def number_cells(values: np.ndarray) -> list[str]:
-    distinct, positions = np.unique(values, return_inverse=True)  # sensors repeat their values: format each once
+    distinct, positions = np.unique(
+        values, return_inverse=True
+    )  # sensors repeat their values: format each once
     cells = [_IDLE_TEXT.sub("", repr(value)) for value in distinct.tolist()]
     return np.array(cells, dtype=object)[positions].tolist()

@@ -50,14 +50,18 @@ _SEASONAL = {
 }
 _HOURS = {name: hours for hours, names in _NAMES.items() for name in names.split()}
 _LONG_NAME = re.compile("|".join(sorted(filterfalse(str.isupper, _HOURS), key=len, reverse=True)))
-_REGION = re.compile(r"(?:Africa|America|Asia|Atlantic|Australia|Europe|Indian|Pacific|US|Etc)(?:/[\w+-]+)+")
+_REGION = re.compile(
+    r"(?:Africa|America|Asia|Atlantic|Australia|Europe|Indian|Pacific|US|Etc)(?:/[\w+-]+)+"
+)
 _EPOCH = datetime(1970, 1, 1)
 
 
 @lru_cache(maxsize=256)
 def zone_in(text: str) -> tzinfo | None:
     """The zone that a text names: by an offset, a region, a long name or an abbreviation."""
-    text = re.sub(r"(?i)(?<=date|time|tamp)(?=utc|gmt)|(?<=utc|gmt)(?=date|time)", " ", text)  # as in DateTimeUTC
+    text = re.sub(
+        r"(?i)(?<=date|time|tamp)(?=utc|gmt)|(?<=utc|gmt)(?=date|time)", " ", text
+    )  # as in DateTimeUTC
     offset = UTC_OFFSET.search("+" + text if re.fullmatch(r"[\d:.]+", text) else text)
     if offset:
         return zone_of_offset(offset)
@@ -92,7 +96,9 @@ def localise(wall_s: np.ndarray, zone: tzinfo) -> np.ndarray | None:
         return None if backwards is None else backwards[::-1]
     days, day_of_row = np.unique(wall_s // DAY_S, return_inverse=True)
     # The margins catch changes made at midnight.
-    edges = np.array([[offsets_s((day + part) * DAY_S, zone)[0] for part in (-0.1, 1.1)] for day in days])
+    edges = np.array(
+        [[offsets_s((day + part) * DAY_S, zone)[0] for part in (-0.1, 1.1)] for day in days]
+    )
     times_s = wall_s - edges[day_of_row, 0]
     for day in np.flatnonzero(edges[:, 0] != edges[:, 1]):
         rows = np.flatnonzero(day_of_row == day)
@@ -133,7 +139,10 @@ def steps_back_in_autumn(wall_s: np.ndarray) -> bool:
     steps_s = np.diff(wall_s)
     back = np.flatnonzero((steps_s[1:] < 0) & (steps_s[:-1] - steps_s[1:] == HOUR_S)) + 2
     moments = [_EPOCH + timedelta(seconds=wall) for wall in wall_s[back]]
-    return any(moment.weekday() == 6 and moment.hour < 4 and moment.month in (4, 10, 11) for moment in moments)
+    return any(
+        moment.weekday() == 6 and moment.hour < 4 and moment.month in (4, 10, 11)
+        for moment in moments
+    )
 
 
 def standard_zone(zone: tzinfo, wall_s: float) -> timezone:
@@ -147,7 +156,10 @@ def _seasonal_offsets_s(zone: tzinfo, wall_s: float) -> list[float]:
 
 def _exists(wall_s: float, zone: tzinfo) -> bool:
     wall = _EPOCH + timedelta(seconds=wall_s)
-    return wall.replace(tzinfo=zone).astimezone(timezone.utc).astimezone(zone).replace(tzinfo=None) == wall
+    return (
+        wall.replace(tzinfo=zone).astimezone(timezone.utc).astimezone(zone).replace(tzinfo=None)
+        == wall
+    )
 
 
 def _second_pass(walls_s: np.ndarray, twice: np.ndarray) -> np.ndarray:

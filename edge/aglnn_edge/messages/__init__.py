@@ -71,7 +71,9 @@ class Score(msgspec.Struct, omit_defaults=True):
     alarm: int
     level: Optional[Level]  # null while warming up, so that no one reads it as green
     model: str
-    values: Optional[Dict[str, float]] = None  # in the channels' units, without those that are missing or failed
+    values: Optional[Dict[str, float]] = (
+        None  # in the channels' units, without those that are missing or failed
+    )
     threshold: Optional[float] = None
     time_constant: Optional[float] = msgspec.field(default=None, name="lambda")
     channels: Optional[Dict[str, ChannelDetail]] = None
@@ -119,7 +121,11 @@ class Event(msgspec.Struct):
     upstream: Optional[str] = None  # the id of the event up the river that this one follows
     travel_s: Optional[float] = None  # and how long the change took from there
     raised: int = 0  # how many times it has turned red, also anew while it was red
-    eased: bool = False  # its red has gone off, so it lights orange; `level` stays the worst that it reached
-    returned_after_s: Optional[float] = None  # how long the readings had been clear, if the newest red is a return
+    eased: bool = (
+        False  # its red has gone off, so it lights orange; `level` stays the worst that it reached
+    )
+    returned_after_s: Optional[float] = (
+        None  # how long the readings had been clear, if the newest red is a return
+    )
     ending: Optional[Ending] = None  # null while it is open
     forecast: Optional[Forecast] = None

@@ -44,7 +44,9 @@ class StationStatus(msgspec.Struct):
     station: str
     state: State
     why: str
-    level: Optional[Level]  # the worst open event's; never green unless the station is being watched
+    level: Optional[
+        Level
+    ]  # the worst open event's; never green unless the station is being watched
     device: str
     model: str
     model_source: str  # installed, given, starter, or fallback
@@ -59,7 +61,9 @@ class StationStatus(msgspec.Struct):
     incoming: List[str] = []  # a warning of each change that is on its way down the river
     use: str = ""  # what the water is for, which picks the built-in levels
     levels: List[FixedLevel] = []
-    notes: List[str] = []  # what is not watched: channels with no level, levels with no channel, no forecast
+    notes: List[
+        str
+    ] = []  # what is not watched: channels with no level, levels with no channel, no forecast
     forecast: Dict[str, List[Outlook]] = {}  # by channel, made at `last_reading`
     snoozes: List[Snoozed] = []
     service_due: Optional[str] = None  # when its next visit is due, if it has service_every
@@ -131,10 +135,18 @@ class Pushed(msgspec.Struct):
     release: Optional[str] = None
 
     def differences(self, device: "DeviceStatus", stations: List[StationStatus]) -> List[str]:
-        running = {each.station: each.model for each in stations if each.device == device.device} or {"": device.model}
-        models = any(self.models.get(name, self.models.get("", model)) != model for name, model in running.items())
+        running = {
+            each.station: each.model for each in stations if each.device == device.device
+        } or {"": device.model}
+        models = any(
+            self.models.get(name, self.models.get("", model)) != model
+            for name, model in running.items()
+        )
         settings = self.settings not in (None, device.settings)
-        software = device.software is not None and self.release not in (None, device.software.running.id)
+        software = device.software is not None and self.release not in (
+            None,
+            device.software.running.id,
+        )
         return ["model"] * models + ["settings"] * settings + ["software"] * software
 
 

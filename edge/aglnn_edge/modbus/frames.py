@@ -47,9 +47,15 @@ class Framer:
         return any(self._received)
 
     def frame(self, request: Request) -> bytes:
-        body = struct.pack(">BBHH", self._address, request.function, request.span.start, len(request.span))
+        body = struct.pack(
+            ">BBHH", self._address, request.function, request.span.start, len(request.span)
+        )
         self._transaction += 1
-        self._sent = body + crc(body) if self._rtu else _TCP_HEADER.pack(self._transaction, 0, len(body)) + body
+        self._sent = (
+            body + crc(body)
+            if self._rtu
+            else _TCP_HEADER.pack(self._transaction, 0, len(body)) + body
+        )
         return self._sent
 
     def feed(self, data: bytes) -> None:

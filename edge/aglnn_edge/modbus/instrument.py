@@ -28,7 +28,9 @@ def read_instrument(instrument: Instrument, *, apart: bool = False) -> dict[str,
             values = _read_blocks(master, blocks)
             if master.in_step():
                 return {name: values[name] for name in instrument.channels}
-    raise Unreachable("more answers come than were asked for; check for a second master, or another with its address")
+    raise Unreachable(
+        "more answers come than were asked for; check for a second master, or another with its address"
+    )
 
 
 def read_now(instrument: Instrument) -> dict[str, Value]:
@@ -66,5 +68,6 @@ def _after_refusal(master: Master, block: Block, code: int) -> dict[str, Value]:
     if parts != [block]:
         return _read_blocks(master, parts)
     return dict.fromkeys(
-        block.channels, Value([], None, f"exception {code}: {_EXCEPTIONS.get(code, 'see its manual')}")
+        block.channels,
+        Value([], None, f"exception {code}: {_EXCEPTIONS.get(code, 'see its manual')}"),
     )

@@ -33,7 +33,9 @@ class Unanswered(Unreachable):
 class _Account:
     """What an instrument may yet answer. It outlasts a reading, as a late answer can."""
 
-    owed: list[float] = field(default_factory=list)  # for each unanswered request, when to stop expecting its answer
+    owed: list[float] = field(
+        default_factory=list
+    )  # for each unanswered request, when to stop expecting its answer
     requests: set[Request] = field(default_factory=set)  # all that it is ever asked
 
 
@@ -53,7 +55,9 @@ class Master:
         self._settle_s = 0.0  # the time in which such an answer would follow the last
         self._port = Port(instrument)
         self._account = _accounts[instrument.bus, instrument.address]
-        if instrument.rtu and not self._account.requests:  # the program before this one may have left a request
+        if (
+            instrument.rtu and not self._account.requests
+        ):  # the program before this one may have left a request
             self._owe()
         self._account.requests.update(Request(self._function, span) for span in spans)
 
@@ -136,7 +140,11 @@ class Master:
         self._account.owed.append(time.monotonic() + OWED_TIMEOUTS * self._instrument.timeout)
 
     def _why_unanswered(self, request: Request) -> str:
-        if self._surplus and self._surplus.registers and len(self._surplus.registers) != len(request.span):
+        if (
+            self._surplus
+            and self._surplus.registers
+            and len(self._surplus.registers) != len(request.span)
+        ):
             return f"it answered with {len(self._surplus.registers)} registers, not {len(request.span)}"
         if not self._instrument.rtu:
             return f'{_SILENT}. If the host is a transparent serial server, write bus = "rtu+{self._instrument.bus}"'

@@ -34,9 +34,13 @@ def start_polling(instruments: Sequence[Instrument], spool: Spool) -> None:
 def _poll_bus(turns: list[_Turn], spool: Spool, started_s: float) -> None:
     while True:
         now_s = time.time()
-        due = [turn for turn in turns if turn.slot != now_s // turn.instrument.every]  # also if the clock is set back
+        due = [
+            turn for turn in turns if turn.slot != now_s // turn.instrument.every
+        ]  # also if the clock is set back
         if not due:
-            time.sleep(min(1.0, *(turn.instrument.every - now_s % turn.instrument.every for turn in turns)))
+            time.sleep(
+                min(1.0, *(turn.instrument.every - now_s % turn.instrument.every for turn in turns))
+            )
             continue
         turn = min(due, key=lambda turn: turn.failing)  # a dead one waits for the others
         turns.remove(turn)
@@ -57,9 +61,13 @@ def _read(turn: _Turn) -> dict[str, float]:
         problem = describe_problems(values)
     except Exception as error:  # whatever a driver raises must not end the bus's thread
         problem = str(error) if isinstance(error, Unreachable) else repr(error)
-        turn.apart = not turn.apart  # it may ignore a request for several channels, so both ways are tried in turn
+        turn.apart = (
+            not turn.apart
+        )  # it may ignore a request for several channels, so both ways are tried in turn
     turn.failing = not values
     if problem != turn.problem:
-        (log.warning if problem else log.info)("%s: %s", turn.instrument.name, problem or "it reads again")
+        (log.warning if problem else log.info)(
+            "%s: %s", turn.instrument.name, problem or "it reads again"
+        )
         turn.problem = problem
     return {name: value.number for name, value in values.items() if value.number is not None}

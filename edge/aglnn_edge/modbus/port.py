@@ -76,7 +76,13 @@ class Port:
 
 def _open_serial(instrument: Instrument) -> serial.Serial:
     parity = instrument.parity[0].upper()
-    return serial.Serial(instrument.bus, instrument.baud, parity=parity, stopbits=instrument.stop_bits, exclusive=True)
+    return serial.Serial(
+        instrument.bus,
+        instrument.baud,
+        parity=parity,
+        stopbits=instrument.stop_bits,
+        exclusive=True,
+    )
 
 
 def _why_closed(instrument: Instrument, error: Exception) -> str:

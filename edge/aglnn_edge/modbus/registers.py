@@ -42,7 +42,11 @@ class Block(NamedTuple):
     def spans(self) -> list[range]:
         """A status that lies elsewhere is read before and after, since many instruments give 0 while it is bad."""
         statuses = {place.status.register for place in self.channels.values() if place.status}
-        around = [range(register, register + 1) for register in sorted(statuses) if register not in self.span]
+        around = [
+            range(register, register + 1)
+            for register in sorted(statuses)
+            if register not in self.span
+        ]
         return [*around, self.span, *around]
 
 
@@ -69,14 +73,20 @@ def value_of(name: str, place: Register, words: Mapping[int, list[int]]) -> Valu
     if place.status:
         for state in words[place.status.register]:
             if state & place.status.mask not in place.status.ok:
-                return Value(registers, None, f"its status register reads {state} (0x{state:04X}); see its manual")
+                return Value(
+                    registers,
+                    None,
+                    f"its status register reads {state} (0x{state:04X}); see its manual",
+                )
     number = _decode(registers, place)
     if not math.isfinite(number):
         return Value(registers, None, "the registers hold no number; check the type and word_order")
     if _means_no_value(number, name, place):
         return Value(registers, None, f"it gives {number}, the code for no value; check the sensor")
     unit = find_unit(name, place.unit) if place.unit else None
-    return Value(registers, float(to_channel_unit(round(number * place.scale + place.offset, 9), unit)))
+    return Value(
+        registers, float(to_channel_unit(round(number * place.scale + place.offset, 9), unit))
+    )
 
 
 def _joined(one: range, other: range) -> range | None:
@@ -87,8 +97,12 @@ def _joined(one: range, other: range) -> range | None:
 
 def _decode(registers: list[int], place: Register) -> float:
     words = registers[::-1] if place.word_order == "little" else registers
-    (number,) = struct.unpack(_FORMATS[place.type], b"".join(word.to_bytes(2, place.byte_order) for word in words))
-    return float(f"{number:.7g}") if place.type == "float32" else number  # 7.81, not 7.809999942779541
+    (number,) = struct.unpack(
+        _FORMATS[place.type], b"".join(word.to_bytes(2, place.byte_order) for word in words)
+    )
+    return (
+        float(f"{number:.7g}") if place.type == "float32" else number
+    )  # 7.81, not 7.809999942779541
 
 
 def _means_no_value(number: float, name: str, place: Register) -> bool:

@@ -37,7 +37,9 @@ class Spool:
         self._folder = folder
         self._shared_stations = shared_stations
         self._lock = threading.Lock()
-        self._waiting: dict[Path, tuple[_Reading, float]] = {}  # oldest first, each with when it is due
+        self._waiting: dict[
+            Path, tuple[_Reading, float]
+        ] = {}  # oldest first, each with when it is due
         paths = sorted(folder.glob("[0-9]*[0-9].json"))
         self._numbers = count(int(paths[-1].stem) + 1 if paths else 0)
         for path in paths:
@@ -53,7 +55,9 @@ class Spool:
             with replacing(path) as draft:
                 draft.write_bytes(msgspec.json.encode(reading))
         except OSError as error:
-            log.warning("cannot write in %s (%s), so readings wait in memory", self._folder, error.strerror)
+            log.warning(
+                "cannot write in %s (%s), so readings wait in memory", self._folder, error.strerror
+            )
         wait_s = JOIN_S if station in self._shared_stations else 0.0
         with self._lock:
             self._waiting[path] = reading, time.monotonic() + wait_s
@@ -80,7 +84,9 @@ class Spool:
         with self._lock:
             for path, ((station, time_s, values), due_s) in islice(self._waiting.items(), _BATCH):
                 if due_s <= time.monotonic() or (station, time_s) in messages:
-                    messages.setdefault((station, time_s), {"timestamp": format_time(time_s)}).update(values)
+                    messages.setdefault(
+                        (station, time_s), {"timestamp": format_time(time_s)}
+                    ).update(values)
                     sent.append(path)
         for (station, _), message in messages.items():
             broker.publish(station_topic(station, "readings"), msgspec.json.encode(message))

@@ -39,7 +39,12 @@ def head_count(features: FeatureSpec) -> int:
 
 def output_shapes(channels: int, heads: int) -> dict[str, tuple[int, int]]:
     """The outputs besides the state, in the order in which a row of `Outputs.table` holds them."""
-    return {"event": (1, 1), "time_constant": (1, 1), "attention": (1, channels), "heads": (channels, heads)}
+    return {
+        "event": (1, 1),
+        "time_constant": (1, 1),
+        "attention": (1, channels),
+        "heads": (channels, heads),
+    }
 
 
 class Outputs:
@@ -69,7 +74,9 @@ class Outputs:
     @property
     def heads(self) -> np.ndarray:
         """[step, channel, head]."""
-        return self.table[:, 2 + self._channels :].reshape(len(self.table), self._channels, self._heads)
+        return self.table[:, 2 + self._channels :].reshape(
+            len(self.table), self._channels, self._heads
+        )
 
 
 class Windows(Protocol):

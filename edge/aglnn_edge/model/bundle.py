@@ -38,7 +38,15 @@ def read_bundle(path: Path) -> Bundle:
         return _read(path)
     except OSError as error:
         raise InputError(f"cannot read the model {path}: {error.strerror or error}") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, ValueError, msgspec.DecodeError) as error:
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        KeyError,
+        RuntimeError,
+        ValueError,
+        msgspec.DecodeError,
+    ) as error:
         raise InputError(f"{path} is not a usable model bundle: {error}") from None
 
 
@@ -50,11 +58,15 @@ def _read(path: Path) -> Bundle:
         graph = _member(archive, GRAPH_NAME)
     version = msgspec.json.decode(text, type=_Versioned).format
     if version != FORMAT_VERSION:
-        raise ValueError(f"its format is {version} and this release reads {FORMAT_VERSION}; upgrade aglnn-edge")
+        raise ValueError(
+            f"its format is {version} and this release reads {FORMAT_VERSION}; upgrade aglnn-edge"
+        )
     manifest = msgspec.json.decode(text, type=Manifest)
     features = manifest.features
     if not features.known:
-        raise ValueError(f"this release lacks version {features.version} of the {features.name!r} features")
+        raise ValueError(
+            f"this release lacks version {features.version} of the {features.name!r} features"
+        )
     if hashlib.sha256(graph).hexdigest() != manifest.graph_sha256:
         raise ValueError(f"{GRAPH_NAME} does not match its hash; copy the file again")
     return Bundle(manifest, graph)

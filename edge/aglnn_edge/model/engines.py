@@ -47,7 +47,9 @@ def races(bundle: Bundle) -> dict[Path, Race]:
     with suppress(OSError):
         for record in sorted(_folder().glob(f"{_graph_id(bundle)}-*.json"), key=os.path.getmtime):
             with suppress(msgspec.DecodeError):
-                found[record.with_suffix(".engine")] = msgspec.json.decode(record.read_bytes(), type=Race)
+                found[record.with_suffix(".engine")] = msgspec.json.decode(
+                    record.read_bytes(), type=Race
+                )
     return found
 
 
@@ -56,4 +58,6 @@ def _graph_id(bundle: Bundle) -> str:
 
 
 def _folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "aglnn-edge" / "engines"
+    return (
+        Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "aglnn-edge" / "engines"
+    )

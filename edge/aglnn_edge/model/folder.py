@@ -12,7 +12,9 @@ from aglnn_edge.errors import InputError
 
 SUFFIX = ".aglnn"
 _MAX_STEM_BYTES = 200
-_UNSAFE = re.compile(r'^\.|[%/\\:*?"<>|\x00-\x1f\x7f-\x9f]')  # on any system that the folder may be copied to
+_UNSAFE = re.compile(
+    r'^\.|[%/\\:*?"<>|\x00-\x1f\x7f-\x9f]'
+)  # on any system that the folder may be copied to
 
 
 class Match(NamedTuple):
@@ -46,5 +48,7 @@ def bundles_in(given: Path, known: Iterable[str] = ()) -> dict[str | None, Path]
     names = {bundle_name(station): station for station in known}
     files = sorted(given.glob(f"[!.]*{SUFFIX}"))
     if not files:
-        raise InputError(f"{given} holds no model bundle; give a {SUFFIX} file, or a folder of STATION{SUFFIX} files")
+        raise InputError(
+            f"{given} holds no model bundle; give a {SUFFIX} file, or a folder of STATION{SUFFIX} files"
+        )
     return {names.get(file.name) or unquote(file.stem): file for file in files}

@@ -49,13 +49,17 @@ def _faster(bundle: Bundle, cpu: Backend) -> Backend:
 
     races = engines.races(bundle)
     if not races:
-        return _because(cpu, "this model has no TensorRT engine; `aglnn-edge engine build` makes one")
+        return _because(
+            cpu, "this model has no TensorRT engine; `aglnn-edge engine build` makes one"
+        )
     if not any(race.tensorrt_wins for race in races.values()):
         return _because(cpu, f"faster: {list(races.values())[-1]}")
     try:
         path = tensorrt.engine_path(bundle)
         if path not in races:
-            return _because(cpu, "TensorRT or the GPU has changed; run `aglnn-edge engine build` again")
+            return _because(
+                cpu, "TensorRT or the GPU has changed; run `aglnn-edge engine build` again"
+            )
         winner = tensorrt.open_cached(bundle, path) if races[path].tensorrt_wins else cpu
     except AglnnError as error:
         return _because(cpu, str(error))
@@ -75,7 +79,9 @@ def _checked_cpu(bundle: Bundle, path: Path) -> Backend:
         cpu = CpuBackend(bundle)
         correct = reference.matches(cpu, bundle.manifest)
     except Exception as error:  # ONNX Runtime's errors share no narrower base
-        raise InputError(f"{path}: its graph does not run: {' '.join(str(error).split())}") from None
+        raise InputError(
+            f"{path}: its graph does not run: {' '.join(str(error).split())}"
+        ) from None
     if not correct:
         raise InputError(f"{path}: its graph does not give the reference scores in its manifest")
     return cpu

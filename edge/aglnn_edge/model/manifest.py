@@ -42,7 +42,9 @@ class Thresholds(msgspec.Struct, frozen=True):
     max_fall: float
     max_rise: float
     strong: float  # one reading this far over the threshold is enough
-    residuals: Dict[str, float] = {}  # the largest ordinary forecast error of each channel, in deviations
+    residuals: Dict[
+        str, float
+    ] = {}  # the largest ordinary forecast error of each channel, in deviations
 
 
 class Manifest(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -82,7 +82,11 @@ class CpuWindows:
         parts = np.split(self._row, np.cumsum([math.prod(shape) for shape in shapes.values()])[:-1])
         outputs = {name: part.reshape(shape) for (name, shape), part in zip(shapes.items(), parts)}
         self._binding = self._session.io_binding()
-        for name, array in {"features": self._features, "delta": self._delta[None], "state": self._state[1:]}.items():
+        for name, array in {
+            "features": self._features,
+            "delta": self._delta[None],
+            "state": self._state[1:],
+        }.items():
             self._binding.bind_input(name, "cpu", 0, np.float32, array.shape, array.ctypes.data)
         for name, array in {**outputs, "next_state": self._state[:-1]}.items():
             self._binding.bind_output(name, "cpu", 0, np.float32, array.shape, array.ctypes.data)

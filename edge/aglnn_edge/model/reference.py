@@ -11,7 +11,9 @@ STEPS, CHANNELS, KEPT = WINDOW + 4, 3, 4
 TOLERANCE = 1e-4
 
 
-def inputs(width: int, steps: int = STEPS, channels: int = CHANNELS) -> tuple[np.ndarray, np.ndarray]:
+def inputs(
+    width: int, steps: int = STEPS, channels: int = CHANNELS
+) -> tuple[np.ndarray, np.ndarray]:
     """A formula, because NumPy does not promise the same random numbers in every version."""
     index = np.arange(steps * channels * width).reshape(steps, channels, width)
     features = (0.5 * np.sin(0.7 * index)).astype(np.float32)
@@ -25,4 +27,6 @@ def outputs(backend: Backend, width: int) -> np.ndarray:
 
 def matches(backend: Backend, manifest: Manifest) -> bool:
     found = outputs(backend, manifest.features.width)
-    return len(found) == len(manifest.reference) and np.allclose(found, manifest.reference, TOLERANCE, TOLERANCE)
+    return len(found) == len(manifest.reference) and np.allclose(
+        found, manifest.reference, TOLERANCE, TOLERANCE
+    )

@@ -19,7 +19,9 @@ from aglnn_edge.model.bundle import Bundle
 from aglnn_edge.model.onnx_runtime import CpuBackend
 
 USUAL_CHANNELS = 7
-WORKSPACE_BYTES = 256 << 20  # a Jetson's GPU shares the board's memory, and the default is all of it
+WORKSPACE_BYTES = (
+    256 << 20
+)  # a Jetson's GPU shares the board's memory, and the default is all of it
 RACE_STEPS = 300
 
 
@@ -41,36 +43,51 @@ def open_cached(bundle: Bundle, path: Path) -> Backend:
 def engine_path(bundle: Bundle) -> Path:
     """Where this machine's engine belongs. If the machine can run none, the error says what it lacks."""
     if find_spec("tensorrt") is None:
-        raise AglnnError("TensorRT is not installed; on a Jetson: sudo apt install python3-libnvinfer")
+        raise AglnnError(
+            "TensorRT is not installed; on a Jetson: sudo apt install python3-libnvinfer"
+        )
     if find_spec("polygraphy") is None:
-        raise AglnnError("TensorRT needs polygraphy; in the source folder, run: pip install '.[tensorrt]'")
+        raise AglnnError(
+            "TensorRT needs polygraphy; in the source folder, run: pip install '.[tensorrt]'"
+        )
     gpu = _gpu_name()
     with _plain_errors():
         import tensorrt
 
         if not hasattr(tensorrt.IExecutionContext, "execute_async_v3"):
-            raise AglnnError(f"TensorRT {tensorrt.__version__} is too old; 8.5 (JetPack 5.1) or later is needed")
+            raise AglnnError(
+                f"TensorRT {tensorrt.__version__} is too old; 8.5 (JetPack 5.1) or later is needed"
+            )
         return engines.engine_path(bundle, tensorrt.__version__, gpu)
 
 
 def compile_graph(bundle: Bundle) -> bytes:
     """A serialised float32 engine for 1 to MAX_CHANNELS channels."""
     import tensorrt
-    from polygraphy.backend.trt import CreateConfig, NetworkFromOnnxBytes, Profile, engine_bytes_from_network
+    from polygraphy.backend.trt import (
+        CreateConfig,
+        NetworkFromOnnxBytes,
+        Profile,
+        engine_bytes_from_network,
+    )
 
     width = bundle.manifest.features.width
     profile = Profile().add("features", (1, width), (USUAL_CHANNELS, width), (MAX_CHANNELS, width))
     # TF32, which TensorRT turns on from Ampere, keeps 10 bits of mantissa: too few to match the CPU within 1e-4.
     limits = {tensorrt.MemoryPoolType.WORKSPACE: WORKSPACE_BYTES}
     # With no tactic sources, 8.5 loads neither cuDNN nor cuBLAS: hundreds of MB that its own kernels do without.
-    config = CreateConfig(tf32=False, profiles=[profile], memory_pool_limits=limits, tactic_sources=[])
+    config = CreateConfig(
+        tf32=False, profiles=[profile], memory_pool_limits=limits, tactic_sources=[]
+    )
     return bytes(engine_bytes_from_network(NetworkFromOnnxBytes(bundle.graph), config))
 
 
 def _ensure(bundle: Bundle, force: bool) -> tuple[Path, Backend]:
     path = engine_path(bundle)
     if not force and path in engines.races(bundle):
-        with suppress(AglnnError):  # a damaged engine, or one that a driver update spoiled, is built again
+        with suppress(
+            AglnnError
+        ):  # a damaged engine, or one that a driver update spoiled, is built again
             return path, open_cached(bundle, path)
     with _plain_errors():
         plan = compile_graph(bundle)
@@ -129,7 +146,9 @@ def _gpu_name() -> str:
     try:
         driver = ctypes.CDLL("libcuda.so.1")
     except OSError:
-        raise AglnnError("TensorRT needs an NVIDIA GPU, and there is no driver for one (libcuda.so.1)") from None
+        raise AglnnError(
+            "TensorRT needs an NVIDIA GPU, and there is no driver for one (libcuda.so.1)"
+        ) from None
     device = ctypes.c_int()
     name = ctypes.create_string_buffer(256)
     status = (
@@ -138,7 +157,9 @@ def _gpu_name() -> str:
         or driver.cuDeviceGetName(name, len(name), device)
     )
     if status:
-        raise AglnnError(f"no usable NVIDIA GPU (CUDA error {status}); on a Jetson, join the group `video`")
+        raise AglnnError(
+            f"no usable NVIDIA GPU (CUDA error {status}); on a Jetson, join the group `video`"
+        )
     return name.value.decode()
 
 

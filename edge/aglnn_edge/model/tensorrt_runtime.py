@@ -24,8 +24,12 @@ def frame_layout(channels: int, width: int, heads: int) -> np.dtype:
     """One step's inputs and outputs side by side, so that a run of steps crosses the bus in one copy."""
     shapes = {"features": (channels, width), "delta": (1, 1), **output_shapes(channels, heads)}
     formats = [np.dtype((np.float32, shape)) for shape in shapes.values()]
-    *offsets, size = np.cumsum([0] + [-(-each.itemsize // ALIGNMENT) * ALIGNMENT for each in formats]).tolist()
-    return np.dtype({"names": list(shapes), "formats": formats, "offsets": offsets, "itemsize": size})
+    *offsets, size = np.cumsum(
+        [0] + [-(-each.itemsize // ALIGNMENT) * ALIGNMENT for each in formats]
+    ).tolist()
+    return np.dtype(
+        {"names": list(shapes), "formats": formats, "offsets": offsets, "itemsize": size}
+    )
 
 
 class TensorRtBackend:
@@ -59,7 +63,10 @@ class TensorRtBackend:
         row_bytes = state[0].nbytes
         offsets = [(name, field[1]) for name, field in (frames.dtype.fields or {}).items()]
         with self._lock:
-            _check(context.set_input_shape("features", frames["features"].shape[1:]), "take this many channels")
+            _check(
+                context.set_input_shape("features", frames["features"].shape[1:]),
+                "take this many channels",
+            )
             self._copy(self._frames, frames.ctypes.data, frames.nbytes, MemcpyKind.HostToDevice)
             self._copy(self._state, state.ctypes.data, state.nbytes, MemcpyKind.HostToDevice)
             for frame in range(self._frames, self._frames + frames.nbytes, frames.itemsize):
@@ -97,7 +104,9 @@ class TensorRtWindows:
             frames = np.zeros(len(delta[trip]), frame_layout(channels, width, self._heads))
             frames["features"], frames["delta"] = features[trip], delta[trip, None, None]
             self._backend.run(frames, self._state)
-            outputs.table[trip] = np.hstack([frames[name].reshape(len(frames), -1) for name in names])
+            outputs.table[trip] = np.hstack(
+                [frames[name].reshape(len(frames), -1) for name in names]
+            )
         return outputs
 
 

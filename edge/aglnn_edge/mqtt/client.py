@@ -34,8 +34,12 @@ class Connection:
         self._answers: list[ReasonCode] = []
         self._unconfirmed = 0
         self._client = endpoint.client()
-        self._client.on_connect = lambda _client, _data, _flags, reason, _props: self._answers.append(reason)
-        self._client.on_subscribe = lambda _client, _data, _mid, reasons, _props: self._answers.extend(reasons)
+        self._client.on_connect = lambda _client, _data, _flags, reason, _props: (
+            self._answers.append(reason)
+        )
+        self._client.on_subscribe = lambda _client, _data, _mid, reasons, _props: (
+            self._answers.extend(reasons)
+        )
         self._client.on_message = lambda _client, _data, message: self._heard.append(message)
         self._client.on_publish = self._confirm
 
@@ -65,11 +69,17 @@ class Connection:
         self._wait_for(lambda: len(self._answers) >= len(filters))
         answers = self._answers
         self._answers = []
-        refused = [topic_filter for topic_filter, answer in zip(filters, answers) if answer.is_failure]
+        refused = [
+            topic_filter for topic_filter, answer in zip(filters, answers) if answer.is_failure
+        ]
         if refused:
-            raise SubscriptionRefused(f"the broker at {self.endpoint} refused the subscription to {', '.join(refused)}")
+            raise SubscriptionRefused(
+                f"the broker at {self.endpoint} refused the subscription to {', '.join(refused)}"
+            )
 
-    def publish(self, topic: str, payload: bytes | str, *, retain: bool = False, qos: int = 1) -> None:
+    def publish(
+        self, topic: str, payload: bytes | str, *, retain: bool = False, qos: int = 1
+    ) -> None:
         self._wait_for(lambda: self._unconfirmed < PUBLISH_WINDOW)
         self._unconfirmed += 1
         self._client.publish(topic, payload, qos=qos, retain=retain)

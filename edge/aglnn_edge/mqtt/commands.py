@@ -18,7 +18,9 @@ class Command(msgspec.Struct, forbid_unknown_fields=True):
     """A message on aglnn/<station>/command."""
 
     maintenance: Union[bool, Literal["on", "off"], None] = None
-    duration: Optional[str] = msgspec.field(default=None, name="for")  # of maintenance, or of a snooze
+    duration: Optional[str] = msgspec.field(
+        default=None, name="for"
+    )  # of maintenance, or of a snooze
     acknowledge: Optional[str] = None  # an event's id
     snooze: Optional[str] = None  # an event's id
     off: bool = False  # end that snooze
@@ -27,7 +29,11 @@ class Command(msgspec.Struct, forbid_unknown_fields=True):
 
     @property
     def maintenance_s(self) -> float:
-        return parse_duration(self._or(DEFAULT_MAINTENANCE)) if self.maintenance in (True, "on") else 0.0
+        return (
+            parse_duration(self._or(DEFAULT_MAINTENANCE))
+            if self.maintenance in (True, "on")
+            else 0.0
+        )
 
     @property
     def at_least(self) -> bool:
@@ -53,7 +59,9 @@ class DeviceCommand(msgspec.Struct):
 class Answer(msgspec.Struct):
     id: str
     error: str = ""  # empty if the board took it
-    events: List[Tuple[Event, str, Optional[float], Optional[str]]] = []  # each with its peak, acknowledged and label
+    events: List[
+        Tuple[Event, str, Optional[float], Optional[str]]
+    ] = []  # each with its peak, acknowledged and label
     # By event, its rows of the audit trail: the time, station, sentence, action, event, who and note.
     trails: Dict[str, List[Tuple[float, str, str, str, str, str, str]]] = {}
     stations: List[str] = []  # all that the board takes, in the answer to ListEvents
@@ -67,7 +75,9 @@ def read_command(payload: bytes) -> Command:
         if command.maintenance is None and command.acknowledge is None and command.snooze is None:
             raise ValueError("it has none of maintenance, acknowledge and snooze")
         if command.maintenance is not None and command.snooze is not None:
-            raise ValueError("send maintenance and snooze in two messages, since each has its own time")
+            raise ValueError(
+                "send maintenance and snooze in two messages, since each has its own time"
+            )
         if command.off and command.snooze is None:
             raise ValueError('off is for a snooze; maintenance is ended with "maintenance": "off"')
     except (msgspec.DecodeError, ValueError) as error:

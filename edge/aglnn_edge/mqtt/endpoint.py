@@ -41,14 +41,27 @@ class Endpoint:
         try:
             parts = urlsplit(text if "://" in text else f"mqtt://{text}")
             port = parts.port or _PORTS[parts.scheme]
-            if parts.scheme not in _PORTS or not parts.hostname or parts.path.strip("/") or "@" in parts.fragment:
+            if (
+                parts.scheme not in _PORTS
+                or not parts.hostname
+                or parts.path.strip("/")
+                or "@" in parts.fragment
+            ):
                 raise ValueError
             parts.hostname.encode("idna")
         except (ValueError, KeyError):
-            raise InputError("a broker's URL must look like mqtt://HOST:1883 or mqtts://HOST:8883") from None
+            raise InputError(
+                "a broker's URL must look like mqtt://HOST:1883 or mqtts://HOST:8883"
+            ) from None
         if parts.scheme == "mqtt" and (config.ca_file or config.cert_file):
-            raise InputError("the config names certificates, but the broker's URL is not encrypted; use mqtts://")
-        username = unquote(parts.username or "") or config.username or os.environ.get("AGLNN_MQTT_USERNAME")
+            raise InputError(
+                "the config names certificates, but the broker's URL is not encrypted; use mqtts://"
+            )
+        username = (
+            unquote(parts.username or "")
+            or config.username
+            or os.environ.get("AGLNN_MQTT_USERNAME")
+        )
         password = unquote(parts.password or "") or _password(config)
         if password and not username:
             raise InputError("the broker's password needs a username")
@@ -62,9 +75,17 @@ class Endpoint:
     def client(self, client_id: str = "") -> Client:
         """A client that is ready to dial. With an id, its session persists and it acknowledges only when told to."""
         lasting = bool(client_id)
-        client = Client(CallbackAPIVersion.VERSION2, client_id, not lasting, protocol=MQTTv311, manual_ack=lasting)
+        client = Client(
+            CallbackAPIVersion.VERSION2,
+            client_id,
+            not lasting,
+            protocol=MQTTv311,
+            manual_ack=lasting,
+        )
         client.connect_timeout = CONNECT_TIMEOUT_S
-        client.max_inflight_messages = 0  # callers keep their own window; paho's costs a scan per confirmation
+        client.max_inflight_messages = (
+            0  # callers keep their own window; paho's costs a scan per confirmation
+        )
         client.on_socket_open = _send_without_delay
         if self.tls:
             client.tls_set_context(self.tls)
@@ -80,12 +101,18 @@ class Endpoint:
             cause = error.verify_message.rstrip(".")
             raise AglnnError(f"the certificate of {self} is not trusted: {cause}") from None
         except OSError as error:
-            raise AglnnError(f"cannot reach the broker at {self}: {error.strerror or error}") from None
+            raise AglnnError(
+                f"cannot reach the broker at {self}: {error.strerror or error}"
+            ) from None
 
     def refusal(self, reason: ReasonCode | None) -> str:
         """Why a login failed, given the broker's answer or the lack of one."""
         if reason is None:
-            hint = "does it want a client certificate?" if self.tls else "is it an MQTT port, and without TLS?"
+            hint = (
+                "does it want a client certificate?"
+                if self.tls
+                else "is it an MQTT port, and without TLS?"
+            )
             return f"the broker at {self} did not answer the login; {hint}"
         if reason.getName() in ("Not authorized", "Bad user name or password"):
             return f"the broker at {self} refused the login: not authorized; check the username and password"
@@ -94,7 +121,9 @@ class Endpoint:
 
 def _password(config: MqttConfig) -> str | None:
     file = os.environ.get("AGLNN_MQTT_PASSWORD_FILE")
-    secret = config.password or (Secret(Path(file)).at("AGLNN_MQTT_PASSWORD_FILE") if file else None)
+    secret = config.password or (
+        Secret(Path(file)).at("AGLNN_MQTT_PASSWORD_FILE") if file else None
+    )
     return secret.reveal() if secret else os.environ.get("AGLNN_MQTT_PASSWORD")
 
 
@@ -109,11 +138,17 @@ def _tls_context(config: MqttConfig) -> ssl.SSLContext:
             # An empty pass phrase fails on a locked key, where OpenSSL would wait at a prompt.
             context.load_cert_chain(config.cert_file, config.key_file, password="")
     except ssl.SSLError:
-        raise InputError(f"{path} is not a PEM certificate, or its key is locked or does not match") from None
+        raise InputError(
+            f"{path} is not a PEM certificate, or its key is locked or does not match"
+        ) from None
     except OSError as error:
-        raise InputError(f"cannot read the certificate {path} or its key: {error.strerror}") from None
+        raise InputError(
+            f"cannot read the certificate {path} or its key: {error.strerror}"
+        ) from None
     return context
 
 
 def _send_without_delay(_client: Client, _data: object, sock: Any) -> None:
-    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Nagle's algorithm adds 45 ms to a round trip
+    sock.setsockopt(
+        socket.IPPROTO_TCP, socket.TCP_NODELAY, 1
+    )  # Nagle's algorithm adds 45 ms to a round trip

@@ -24,7 +24,9 @@ class _Board:
     status: DeviceStatus | None = None
     heard_s: float = -math.inf
     bridge_down: bool = False
-    takes: set[str] = field(default_factory=set)  # the stations that its running service has spoken for
+    takes: set[str] = field(
+        default_factory=set
+    )  # the stations that its running service has spoken for
     listed: bool = False  # it has named all that it takes, which older releases cannot
 
 
@@ -34,25 +36,35 @@ class Fleet:
     def __init__(self) -> None:
         self._boards: dict[str, _Board] = defaultdict(_Board)
         self._stations: dict[str, dict[str, StationStatus]] = {}  # by station, then by board
-        self._remembered: set[tuple[str, str]] = set()  # each station and board that only an earlier connection gave
+        self._remembered: set[tuple[str, str]] = (
+            set()
+        )  # each station and board that only an earlier connection gave
 
     def lose_contact(self) -> None:
         """From now on, all that is known is only remembered."""
         for name, board in self._boards.items():
             self._boards[name] = _Board(board.status)
-        self._remembered = {(station, name) for station, statuses in self._stations.items() for name in statuses}
+        self._remembered = {
+            (station, name) for station, statuses in self._stations.items() for name in statuses
+        }
 
     def note_device(self, status: DeviceStatus, *, retained: bool) -> None:
         board = self._boards[status.device]
         if not status.online:
             self._boards[status.device] = _Board(status, bridge_down=board.bridge_down)
             return
-        if not retained and status != board.status:  # a bridge that connects sends the retained ones again, as if new
+        if (
+            not retained and status != board.status
+        ):  # a bridge that connects sends the retained ones again, as if new
             board.heard_s = time.monotonic()
         board.status = status
 
     def note_station(self, status: StationStatus, *, retained: bool) -> None:
-        others = {name: each for name, each in self._stations.get(status.station, {}).items() if self._is_online(name)}
+        others = {
+            name: each
+            for name, each in self._stations.get(status.station, {}).items()
+            if self._is_online(name)
+        }
         self._stations[status.station] = {**others, status.device: status}
         self._remembered.discard((status.station, status.device))
         if not retained:
@@ -66,7 +78,11 @@ class Fleet:
         board.takes.update(stations)
         board.listed = True
         for station, name in list(self._remembered):
-            if name == device and station not in board.takes and list(self._stations.get(station, ())) == [device]:
+            if (
+                name == device
+                and station not in board.takes
+                and list(self._stations.get(station, ())) == [device]
+            ):
                 self.forget_station(station)  # it was removed while there was no contact
 
     def note_bridge(self, device: str, *, down: bool) -> None:
@@ -103,10 +119,14 @@ class Fleet:
         for name, board in self._boards.items():
             if board.status:
                 clashes = [
-                    _describe_clash(name, names, stations) for names, stations in shared.items() if name in names
+                    _describe_clash(name, names, stations)
+                    for names, stations in shared.items()
+                    if name in names
                 ]
                 found.append(_as_believed(board.status, self._why_offline(board), clashes))
-        return {d.device: d for d in sorted(found, key=lambda d: (d.online, not d.problems, d.device))}
+        return {
+            d.device: d for d in sorted(found, key=lambda d: (d.online, not d.problems, d.device))
+        }
 
     def stations(self) -> list[StationStatus]:
         """Worst first. A dead service cannot take back its stations' statuses, so that is done here."""
@@ -121,8 +141,14 @@ class Fleet:
         worst = min(shown, key=lambda status: (status.urgency, status.device))
         if not clashing:
             return worst
-        why = "; ".join(filter(None, [worst.why, f"the boards {' and '.join(clashing)} clash, as each takes it"]))
-        return msgspec.structs.replace(worst, state="degraded" if worst.state == "ok" else worst.state, why=why)
+        why = "; ".join(
+            filter(
+                None, [worst.why, f"the boards {' and '.join(clashing)} clash, as each takes it"]
+            )
+        )
+        return msgspec.structs.replace(
+            worst, state="degraded" if worst.state == "ok" else worst.state, why=why
+        )
 
     def _why_unwatched(self, status: StationStatus) -> str:
         if not self._is_online(status.device):
@@ -139,7 +165,9 @@ class Fleet:
         for name in sorted(filter(self._is_online, self._boards)):
             for station in self._boards[name].takes:
                 takers[station].append(name)
-        return {station: tuple(names) for station, names in sorted(takers.items()) if len(names) > 1}
+        return {
+            station: tuple(names) for station, names in sorted(takers.items()) if len(names) > 1
+        }
 
     def _is_online(self, device: str) -> bool:
         board = self._boards.get(device)
@@ -159,7 +187,9 @@ def _as_believed(status: DeviceStatus, why_offline: str, clashes: list[str]) -> 
     if why_offline:
         return status.stopped(why_offline)
     if clashes:
-        return msgspec.structs.replace(status, state="degraded", problems=[*clashes, *status.problems])
+        return msgspec.structs.replace(
+            status, state="degraded", problems=[*clashes, *status.problems]
+        )
     return status
 
 
@@ -168,4 +198,6 @@ def _describe_clash(board: str, boards: tuple[str, ...], stations: list[str]) ->
     if more := len(stations[_NAMED_STATIONS:]):
         named += f" and {more} more"
     others = " and ".join(name for name in boards if name != board)
-    return f"it clashes with {others} over {named}, so give each board its own stations under [mqtt]"
+    return (
+        f"it clashes with {others} over {named}, so give each board its own stations under [mqtt]"
+    )

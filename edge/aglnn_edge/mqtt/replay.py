@@ -15,7 +15,9 @@ from aglnn_edge.mqtt.topics import station_topic
 from aglnn_edge.readings import Readings
 from aglnn_edge.times import format_time, seconds_of
 
-MAX_LEAD = 400  # readings ahead of the newest score; by default a broker drops what is queued past 1,000
+MAX_LEAD = (
+    400  # readings ahead of the newest score; by default a broker drops what is queued past 1,000
+)
 PATIENCE_S = 5.0
 BLIND_RATE = 500.0  # readings a second, while no service answers
 
@@ -23,7 +25,10 @@ BLIND_RATE = 500.0  # readings a second, while no service answers
 def messages(readings: Readings) -> Iterator[dict[str, object]]:
     """Each row as a message for the readings topic."""
     for index, time_s in enumerate(readings.times_s.tolist()):
-        message: dict[str, object] = {"timestamp": format_time(time_s), **readings.present_values(index)}
+        message: dict[str, object] = {
+            "timestamp": format_time(time_s),
+            **readings.present_values(index),
+        }
         if readings.maintenance is not None and readings.maintenance[index]:
             message["maintenance"] = True
         yield message

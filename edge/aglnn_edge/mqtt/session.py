@@ -32,7 +32,9 @@ STALL_S = 15.0  # with no confirmation of the oldest of them
 MEMORY_S = HOUR_S  # for which a stall narrows the window, and a lost session is reported
 MAX_INBOX = 500  # past these, the rest waits at the broker
 MAX_INBOX_BYTES = 8 << 20
-KEPT_BYTES = 2 << 20  # of one message: more than any that is taken, so that what is kept is still refused as too large
+KEPT_BYTES = (
+    2 << 20
+)  # of one message: more than any that is taken, so that what is kept is still refused as too large
 
 
 class Delivery(NamedTuple):
@@ -54,8 +56,12 @@ class Session:
         self.inbox: deque[Delivery] = deque()
         self.unconfirmed: dict[int, None] = {}  # packet ids, oldest first
         self.window = MAX_WINDOW
-        self.established = False  # the broker should have a session, from this run or an earlier one
-        self.retained_wanted: list[str] = []  # topics whose retained messages are fetched once, on connecting
+        self.established = (
+            False  # the broker should have a session, from this run or an earlier one
+        )
+        self.retained_wanted: list[
+            str
+        ] = []  # topics whose retained messages are fetched once, on connecting
         self.connections = 0
         self.online = False  # logged in and subscribed
         self._client_id = client_id
@@ -70,7 +76,10 @@ class Session:
         self._refused: list[str] = []
         self._since_s = 0.0
         self._stalled_s = self._expired_s = -math.inf
-        self._oldest: tuple[int | None, float] = (None, 0.0)  # an unconfirmed packet, and since when
+        self._oldest: tuple[int | None, float] = (
+            None,
+            0.0,
+        )  # an unconfirmed packet, and since when
         self._brief_connections = 0
         self._retry_s = 0.0
         self._packets = 0
@@ -103,7 +112,9 @@ class Session:
         sock: Any = client.socket()
         if sock is not None:
             waiting = self.inbox or (self.endpoint.tls and sock.pending())
-            select.select([sock], [sock] if client.want_write() else [], [], 0 if waiting else timeout_s)
+            select.select(
+                [sock], [sock] if client.want_write() else [], [], 0 if waiting else timeout_s
+            )
             self._read(client)
             if client.want_write():
                 client.loop_write()
@@ -143,7 +154,9 @@ class Session:
             held = len(self.inbox)
             if client.loop_read() or self._packets == packets:
                 return
-            inbox_bytes += sum(len(self.inbox[index].message.payload) for index in range(held, len(self.inbox)))
+            inbox_bytes += sum(
+                len(self.inbox[index].message.payload) for index in range(held, len(self.inbox))
+            )
 
     def _watch_confirmations(self, sock: Any) -> None:
         """Some brokers drop what is published past their limit, and MQTT 3.1.1 has no way to say so."""
@@ -230,7 +243,9 @@ class Session:
             f"{self._client_id}, so give each service its own `device` in the config"
         )
 
-    def _on_connect(self, client: Client, _data: object, flags: ConnectFlags, reason: ReasonCode, _: object) -> None:
+    def _on_connect(
+        self, client: Client, _data: object, flags: ConnectFlags, reason: ReasonCode, _: object
+    ) -> None:
         self._answer = reason
         if reason.is_failure:
             return
@@ -249,8 +264,14 @@ class Session:
         for batch in in_batches(filters):
             self._subscribing[client.subscribe([(name, 1) for name in batch])[1]] = batch
 
-    def _on_subscribe(self, _client: Client, _data: object, packet: int, reasons: list[ReasonCode], _: object) -> None:
-        refused = [name for name, reason in zip(self._subscribing.pop(packet), reasons) if reason.is_failure]
+    def _on_subscribe(
+        self, _client: Client, _data: object, packet: int, reasons: list[ReasonCode], _: object
+    ) -> None:
+        refused = [
+            name
+            for name, reason in zip(self._subscribing.pop(packet), reasons)
+            if reason.is_failure
+        ]
         self._refused += [name for name in refused if name not in self.retained_wanted]
         if self._subscribing:
             return
@@ -261,7 +282,12 @@ class Session:
         self._failure = ""
         self.connections += 1
         self.unconfirmed.clear()
-        log.info("connected to %s as %s; listening on %s", self.endpoint, self._client_id, ", ".join(self._filters))
+        log.info(
+            "connected to %s as %s; listening on %s",
+            self.endpoint,
+            self._client_id,
+            ", ".join(self._filters),
+        )
         if self._refused:
             log.error("%s", self.problems()[-1])
 
@@ -269,7 +295,9 @@ class Session:
         self._packets += 1
         self.inbox.append(Delivery(message, client))
 
-    def _on_publish(self, _client: Client, _data: object, packet: int, _reason: object, _: object) -> None:
+    def _on_publish(
+        self, _client: Client, _data: object, packet: int, _reason: object, _: object
+    ) -> None:
         self._packets += 1
         self.unconfirmed.pop(packet, None)
 

@@ -19,10 +19,15 @@ from aglnn_edge.mqtt.commands import Answer, DeviceCommand
 from aglnn_edge.mqtt.fleet import SILENT_S, Fleet
 from aglnn_edge.mqtt.topics import DEVICE_STATUSES, STATION_STATUSES, decode_name, device_topic
 
-QUIET_S = 0.2  # for a broker that confirms a later request before it has sent all the retained messages
+QUIET_S = (
+    0.2  # for a broker that confirms a later request before it has sent all the retained messages
+)
 ROLL_CALL_S = 10.0
 ANSWER_S = 15.0
-_ROLL_CALL = {"type": "ListEvents", "newest": 0}  # it changes nothing, and boards have answered it since 0.2.0
+_ROLL_CALL = {
+    "type": "ListEvents",
+    "newest": 0,
+}  # it changes nothing, and boards have answered it since 0.2.0
 _BRIDGES, _PUSHES, _ANSWERS, _COMMANDS = (
     f"aglnn-device/+/{leaf}" for leaf in ("bridge", "pushed", "answer", "command")
 )
@@ -41,12 +46,18 @@ class Survey:
         self._fleet = fleet or Fleet()
         self._pushed: dict[str, Pushed] = {}
         self._outcomes: dict[str, str] = {}
-        self._called: dict[str, float] = {}  # by board, when it had last been heard before it was called
+        self._called: dict[
+            str, float
+        ] = {}  # by board, when it had last been heard before it was called
         self._call_id = uuid.uuid4().hex
         self._may_call = False  # the broker has passed a call on
-        broker.subscribe([DEVICE_STATUSES, STATION_STATUSES], qos=0)  # which no limit on the broker's queue cuts short
+        broker.subscribe(
+            [DEVICE_STATUSES, STATION_STATUSES], qos=0
+        )  # which no limit on the broker's queue cuts short
         for filters in ([_BRIDGES, _PUSHES], [_ANSWERS, _EVENTS if fleet else _COMMANDS]):
-            with suppress(SubscriptionRefused):  # a login that may read only the statuses still sees those
+            with suppress(
+                SubscriptionRefused
+            ):  # a login that may read only the statuses still sees those
                 broker.subscribe(filters, qos=0)
         self.listen(0.01)  # what came before those confirmations
         while self.listen(QUIET_S):
@@ -58,7 +69,9 @@ class Survey:
         """Returns whether retained messages are still coming."""
         messages = list(self.broker.listen(duration_s))
         for message in messages:
-            with suppress(msgspec.DecodeError, ValueError, RecursionError):  # anyone may publish there
+            with suppress(
+                msgspec.DecodeError, ValueError, RecursionError
+            ):  # anyone may publish there
                 self._take(message)
         self._call_silent_boards()
         return any(message.retain for message in messages)
@@ -81,16 +94,29 @@ class Survey:
     def ask(self, request: object, station: str = "") -> str:
         """Of the station's boards or, with no station, of them all. Returns a board that took it, or raises."""
         devices = self.devices()
-        names = [name for name in (self._fleet.boards_of(station) if station else devices) if name in devices]
+        names = [
+            name
+            for name in (self._fleet.boards_of(station) if station else devices)
+            if name in devices
+        ]
         sent = {self.send(name, request, station): name for name in names if devices[name].online}
-        self._outcomes = outcomes = {key: f"{name} has not answered, and may yet take it" for key, name in sent.items()}
+        self._outcomes = outcomes = {
+            key: f"{name} has not answered, and may yet take it" for key, name in sent.items()
+        }
         deadline = time.monotonic() + ANSWER_S
         silence = set(outcomes.values())
-        while all(outcomes.values()) and silence & set(outcomes.values()) and time.monotonic() < deadline:
+        while (
+            all(outcomes.values())
+            and silence & set(outcomes.values())
+            and time.monotonic() < deadline
+        ):
             self.listen(0.02)
         if takers := [name for key, name in sent.items() if not outcomes[key]]:
             return takers[0]
-        why = [*sorted(set(outcomes.values())), *(f"{name} is offline" for name in names if not devices[name].online)]
+        why = [
+            *sorted(set(outcomes.values())),
+            *(f"{name} is offline" for name in names if not devices[name].online),
+        ]
         raise AglnnError("; ".join(why) or f"no board on this broker has {station or 'reported'}")
 
     def _call_silent_boards(self) -> None:
@@ -103,12 +129,16 @@ class Survey:
         # Some brokers hang up on a login that may not write, so the calls have a connection of their own.
         with suppress(AglnnError), Connection(self.broker.endpoint) as caller:
             for name in names:
-                caller.publish(device_topic(name, "command"), _command(self._call_id, _ROLL_CALL), qos=0)
+                caller.publish(
+                    device_topic(name, "command"), _command(self._call_id, _ROLL_CALL), qos=0
+                )
 
     def _await_roll_call(self) -> None:
         self._await_signs_of_life(ROLL_CALL_S)
         if self._fleet.unheard(SILENT_S) and not self._may_call:
-            log.warning("this login may not call the boards, so their next statuses must show which are alive; waiting")
+            log.warning(
+                "this login may not call the boards, so their next statuses must show which are alive; waiting"
+            )
             self._await_signs_of_life(SILENT_S - ROLL_CALL_S)
 
     def _await_signs_of_life(self, duration_s: float) -> None:
@@ -137,11 +167,15 @@ class Survey:
         """An empty message clears a retained one."""
         of_station = root == "aglnn"
         if of_station and payload:
-            self._fleet.note_station(msgspec.json.decode(payload, type=StationStatus), retained=retained)
+            self._fleet.note_station(
+                msgspec.json.decode(payload, type=StationStatus), retained=retained
+            )
         elif of_station:
             self._fleet.forget_station(name)
         elif payload:
-            self._fleet.note_device(msgspec.json.decode(payload, type=DeviceStatus), retained=retained)
+            self._fleet.note_device(
+                msgspec.json.decode(payload, type=DeviceStatus), retained=retained
+            )
         else:
             self._fleet.forget_device(name)
 
@@ -153,4 +187,6 @@ class Survey:
 
 
 def _command(command_id: str, request: object, station: str = "") -> bytes:
-    return msgspec.json.encode(DeviceCommand(command_id, msgspec.Raw(msgspec.json.encode(request)), station))
+    return msgspec.json.encode(
+        DeviceCommand(command_id, msgspec.Raw(msgspec.json.encode(request)), station)
+    )

@@ -38,7 +38,9 @@ def send(service: Any, key: str, title: str, body: str, style: str) -> bool:
     if scheme in _ATLASSIAN and resolving:
         return _close_alert(service, key, f"{title}\n{body}")
     settings = {_KEYS.get(scheme, "dedup"): key}
-    if scheme in _ATLASSIAN:  # alerts with one alias are merged, so all responders must be in the first
+    if (
+        scheme in _ATLASSIAN
+    ):  # alerts with one alias are merged, so all responders must be in the first
         settings.update(action="new", batch="yes")
     elif resolving:
         settings.update(action=_RESOLVING.get(scheme, "resolve"))
@@ -49,7 +51,11 @@ def send(service: Any, key: str, title: str, body: str, style: str) -> bool:
 
 def _to_pagerduty(service: Any, key: str, text: str, style: str) -> bool:
     """Through its Events API v2. The last Apprise for Python 3.8 can neither name an incident there nor resolve one."""
-    call: dict[str, Any] = {"routing_key": service.integration_key, "dedup_key": key, "event_action": "resolve"}
+    call: dict[str, Any] = {
+        "routing_key": service.integration_key,
+        "dedup_key": key,
+        "event_action": "resolve",
+    }
     if style != "success":
         payload = {
             "summary": text,
@@ -60,7 +66,10 @@ def _to_pagerduty(service: Any, key: str, text: str, style: str) -> bool:
             "class": service.class_id,
             "custom_details": service.details,
         }
-        call.update(event_action="trigger", payload={name: value for name, value in payload.items() if value})
+        call.update(
+            event_action="trigger",
+            payload={name: value for name, value in payload.items() if value},
+        )
         call.update(links=[{"href": service.click}] if service.click else [])
     return _post(service, "", call, {})
 
@@ -74,10 +83,18 @@ def _close_alert(service: Any, key: str, note: str) -> bool:
 def _post(service: Any, path: str, call: dict[str, Any], headers: dict[str, str]) -> bool:
     import requests
 
-    addresses = getattr(sys.modules[type(service).__module__], f"{scheme_of(service).upper()}_API_LOOKUP")
-    options = {"timeout": service.request_timeout, "verify": service.verify_certificate, "allow_redirects": False}
+    addresses = getattr(
+        sys.modules[type(service).__module__], f"{scheme_of(service).upper()}_API_LOOKUP"
+    )
+    options = {
+        "timeout": service.request_timeout,
+        "verify": service.verify_certificate,
+        "allow_redirects": False,
+    }
     try:
-        reply = requests.post(addresses[service.region_name] + path, json=call, headers=headers, **options)
+        reply = requests.post(
+            addresses[service.region_name] + path, json=call, headers=headers, **options
+        )
     except requests.RequestException:
         return False
     return reply.status_code in (200, 201, 202)

@@ -24,9 +24,13 @@ def judge(known: Event | None, event: Event) -> tuple[bool, Event]:
     if known is None or _is_news(known, event):
         return True, event
     # A channel that joins a red event is measured from the value at which it turned red.
-    joined = [cause for cause in event.causes if cause.reason in _RED and not _red_before(known, cause)]
+    joined = [
+        cause for cause in event.causes if cause.reason in _RED and not _red_before(known, cause)
+    ]
     joined += _new_warnings(known, event)
-    return False, replace(known, raised=event.raised, phase=event.phase, causes=known.causes + joined)
+    return False, replace(
+        known, raised=event.raised, phase=event.phase, causes=known.causes + joined
+    )
 
 
 def severity(event: Event) -> tuple[bool, bool, bool]:
@@ -55,7 +59,9 @@ def has_gone_much_further(before: Cause, cause: Cause) -> bool:
     if channel.name in _STEPS:
         return moved >= _STEPS[channel.name]
     doubling = abs(before.value) if rising else abs(before.value) / 2
-    return moved >= max(doubling, _SHARE_OF_LEVEL * abs(cause.bound or 0), _SENSOR_STEPS * channel.resolution)
+    return moved >= max(
+        doubling, _SHARE_OF_LEVEL * abs(cause.bound or 0), _SENSOR_STEPS * channel.resolution
+    )
 
 
 def is_past_its_level(cause: Cause) -> bool:
@@ -78,7 +84,9 @@ def _is_news(known: Event, event: Event) -> bool:
     if event.phase == "end":
         return False
     if event.level != "red":
-        return known.forecast is None and (event.forecast is not None or _reached_warning_later(known, event))
+        return known.forecast is None and (
+            event.forecast is not None or _reached_warning_later(known, event)
+        )
     reopened = known.phase == "end"  # by late readings
     return reopened or _turned_red_anew(known, event) or worsened(known, event) is not None
 
@@ -91,7 +99,9 @@ def _reached_warning_later(known: Event, event: Event) -> bool:
 
 def _new_warnings(known: Event, event: Event) -> list[Cause]:
     warned = {cause.channel for cause in known.causes if cause.reason == "warning"}
-    return [cause for cause in event.causes if cause.reason == "warning" and cause.channel not in warned]
+    return [
+        cause for cause in event.causes if cause.reason == "warning" and cause.channel not in warned
+    ]
 
 
 def _turned_red_anew(known: Event, event: Event) -> bool:
@@ -112,13 +122,18 @@ def _since_news(before: Cause, cause: Cause) -> tuple[Cause, Cause]:
     if not is_past_its_level(before):
         return before, cause
     has_new_extreme = cause.value != before.value
-    return replace(before, value=before.now), replace(cause, value=cause.value if has_new_extreme else cause.now)
+    return replace(before, value=before.now), replace(
+        cause, value=cause.value if has_new_extreme else cause.now
+    )
 
 
 def _red_before(known: Event, cause: Cause) -> Cause | None:
     """That channel and side in `known`, if it was red there. Releases up to 0.2.0 did not say, so all theirs count."""
     for rank, before in enumerate(known.causes):
-        same = before.channel == cause.channel and direction_of(before) in (direction_of(cause), None)
+        same = before.channel == cause.channel and direction_of(before) in (
+            direction_of(cause),
+            None,
+        )
         if same and (rank == 0 or before.reason in _RED or before.direction is None):
             return before
     return None

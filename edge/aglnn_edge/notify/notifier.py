@@ -34,7 +34,12 @@ class Notifier:
     """Sends one target's notices, one page at a time and off the loop's thread, so a slow one delays nothing else."""
 
     def __init__(
-        self, target: Target, store: Store, clock: Clock, snoozes: Snoozes, settings: Callable[[], SiteConfig]
+        self,
+        target: Target,
+        store: Store,
+        clock: Clock,
+        snoozes: Snoozes,
+        settings: Callable[[], SiteConfig],
     ) -> None:
         self.target = target
         self.notices = NoticeTable(store, target.key)
@@ -44,15 +49,23 @@ class Notifier:
         self._snoozes = snoozes
         self._settings = settings
         self._outcomes: queue.SimpleQueue[bool] = queue.SimpleQueue()
-        self._overtaken: set[str] = set()  # events of which there has been news since their send began
-        self._failed: set[str] = set()  # in this round of tries, so that one which always fails blocks no other
+        self._overtaken: set[str] = (
+            set()
+        )  # events of which there has been news since their send began
+        self._failed: set[str] = (
+            set()
+        )  # in this round of tries, so that one which always fails blocks no other
         self._doubts: Counter[str] = Counter()  # by event, the failed sends that may have arrived
         self._paged_s = deque([-math.inf] * FLOOD, FLOOD)  # when the last few pages went
         self._retry_s = 0.0  # the wait between rounds of tries; 0 while the target works
         self._next_try_s = 0.0
 
     def problems(self) -> list[str]:
-        return [f"notifications to {self.target.name} are failing"] if self._retry_s or self._failed else []
+        return (
+            [f"notifications to {self.target.name} are failing"]
+            if self._retry_s or self._failed
+            else []
+        )
 
     def offer(self, event: Event, news: bool) -> None:
         if news and any(event.id == each.event.id for each in self.sending):
@@ -104,7 +117,9 @@ class Notifier:
             alike = [notice for notice in waiting if notice.urgency == waiting[0].urgency]
             gathering = (self._flooded or len(alike) >= FLOOD) and not self.target.opens_incidents
             self.sending = alike if gathering else alike[:1]
-            threading.Thread(target=self._send, args=(self._compose(), alike[0]), daemon=True).start()
+            threading.Thread(
+                target=self._send, args=(self._compose(), alike[0]), daemon=True
+            ).start()
         elif self._failed:
             self._back_off()
 
@@ -141,17 +156,28 @@ class Notifier:
         key = notice.event.id
         self._failed.add(key)
         self._doubts[key] += self.target.in_doubt
-        if self._doubts[key] < MAX_DOUBTS and self._clock.now.steady_s - (notice.due_s or 0) < GIVE_UP_S:
+        if (
+            self._doubts[key] < MAX_DOUBTS
+            and self._clock.now.steady_s - (notice.due_s or 0) < GIVE_UP_S
+        ):
             return True
         log.error("gave up telling %s of event %s; it may not have arrived", self.target.name, key)
         return False
 
     def _back_off(self) -> None:
         self._failed.clear()
-        doubted = max(self._doubts.values(), default=0) == MAX_DOUBTS - 1  # leave time for a hung server to recover
-        self._retry_s = LAST_RETRY_S if doubted else min(max(2 * self._retry_s, FIRST_RETRY_S), LAST_RETRY_S)
+        doubted = (
+            max(self._doubts.values(), default=0) == MAX_DOUBTS - 1
+        )  # leave time for a hung server to recover
+        self._retry_s = (
+            LAST_RETRY_S if doubted else min(max(2 * self._retry_s, FIRST_RETRY_S), LAST_RETRY_S)
+        )
         self._next_try_s = self._clock.now.steady_s + self._retry_s
-        log.warning("could not notify %s; trying again in %s", self.target.name, format_duration(self._retry_s))
+        log.warning(
+            "could not notify %s; trying again in %s",
+            self.target.name,
+            format_duration(self._retry_s),
+        )
 
 
 def hand_over(store: Store, notifiers: Sequence[Notifier]) -> None:
@@ -167,4 +193,8 @@ def hand_over(store: Store, notifiers: Sequence[Notifier]) -> None:
                     heir.notices.put(notice)
             if notice.due_s is not None and not heirs:
                 store.counters["dropped"] += 1
-                log.warning("%s left the config before it was told: %s", key.split("\n")[0], notice.event.summary)
+                log.warning(
+                    "%s left the config before it was told: %s",
+                    key.split("\n")[0],
+                    notice.event.summary,
+                )

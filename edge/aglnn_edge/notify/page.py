@@ -15,8 +15,14 @@ from aglnn_edge.times import HOUR_S, seconds_of
 from aglnn_edge.wording.figures import amount, figure, labels
 from aglnn_edge.wording.text import escaped, listed, printable
 
-HEADLINES = {"water": "the water has changed", "sensor": "sensor problem", "limit": "a limit is breached"}
-MAX_KEPT = 300  # characters, or about two SMS; a page may grow to this so that its advice is not cut
+HEADLINES = {
+    "water": "the water has changed",
+    "sensor": "sensor problem",
+    "limit": "a limit is breached",
+}
+MAX_KEPT = (
+    300  # characters, or about two SMS; a page may grow to this so that its advice is not cut
+)
 DIGEST_LINES = 8  # more than these are not read on a phone
 _LEVELS = {
     "harmful": "and {side} {bound} is harmful",
@@ -69,7 +75,9 @@ def digest(notices: Sequence[Notice], public_url: str | None) -> Message:
     events = [notice.event for notice in notices]
     lines = [f"At {listed(dict.fromkeys(event.station for event in events))}."]
     for notice in notices[:DIGEST_LINES]:
-        lines.append(f"{printable(f'{notice.event.station}: {_subject(notice)}', 110)} ({notice.event.id})")
+        lines.append(
+            f"{printable(f'{notice.event.station}: {_subject(notice)}', 110)} ({notice.event.id})"
+        )
     return Message(f"{word}: {len(notices):,} events", lines, _link(public_url, "events"), style)
 
 
@@ -90,9 +98,15 @@ def headline(event: Event) -> str:
     rising = lead.direction == "rise"
     extreme = f"{name} {'rose' if rising else 'fell'} to"
     if lead.reason not in _LEVELS or lead.bound is None:
-        expected = "" if lead.expected is None else f", where {figure(lead.channel, lead.expected)} was expected"
+        expected = (
+            ""
+            if lead.expected is None
+            else f", where {figure(lead.channel, lead.expected)} was expected"
+        )
         return f"{extreme} {amount(lead.channel, lead.value)}{expected}"
-    level = _LEVELS[lead.reason].format(side="over" if rising else "under", bound=figure(lead.channel, lead.bound))
+    level = _LEVELS[lead.reason].format(
+        side="over" if rising else "under", bound=figure(lead.channel, lead.bound)
+    )
     if lead.now is not None and is_past_its_level(lead) and event.phase != "end":
         return f"{name} is {amount(lead.channel, lead.now, lead.now - lead.bound)}, {level}"
     return f"{extreme} {amount(lead.channel, lead.value, lead.value - lead.bound)}, {level}"
@@ -132,7 +146,9 @@ def _worsened(notice: Notice) -> Cause | None:
 def _led_by_news(notice: Notice) -> Event:
     """The event with that cause first, so that a page for acid is not titled with the oxygen that is known of."""
     cause = _worsened(notice)
-    return replace(notice.event, causes=sorted(notice.event.causes, key=lambda each: each is not cause))
+    return replace(
+        notice.event, causes=sorted(notice.event.causes, key=lambda each: each is not cause)
+    )
 
 
 def _ending(event: Event) -> str:
@@ -144,11 +160,15 @@ def _ending(event: Event) -> str:
 def _fault(event: Event) -> str:
     if event.channels:
         return f"sensor problem with {labels(event.channels)}"
-    return f"sensor problem, so the water {'was' if event.phase == 'end' else 'is'} not being watched"
+    return (
+        f"sensor problem, so the water {'was' if event.phase == 'end' else 'is'} not being watched"
+    )
 
 
 def _forecast(event: Event, forecast: Forecast) -> str:
-    cause = next((each for each in event.causes if each.channel == forecast.channel), event.causes[0])
+    cause = next(
+        (each for each in event.causes if each.channel == forecast.channel), event.causes[0]
+    )
     hours = max(math.ceil((seconds_of(forecast.at) - seconds_of(event.timestamp)) / HOUR_S), 1)
     way = "rise over" if direction_of(cause) == "rise" else "fall under"
     return f"{name_of(forecast.channel)} is likely to {way} {amount(forecast.channel, forecast.value)} within {hours} h"
@@ -177,7 +197,9 @@ def advice_for(event: Event, advice: Mapping[str, str]) -> list[str]:
     if event.kind == "sensor" or event.phase == "end":
         return []
     channels = [*(cause.channel for cause in event.causes), *event.channels]
-    return list(dict.fromkeys(" ".join(advice[name].split()) for name in channels if name in advice))
+    return list(
+        dict.fromkeys(" ".join(advice[name].split()) for name in channels if name in advice)
+    )
 
 
 def _link(public_url: str | None, path: str) -> list[str]:

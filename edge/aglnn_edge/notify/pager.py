@@ -24,7 +24,9 @@ def wants(target: NotifyTarget, event: Event) -> bool:
     )
 
 
-def queue(target: NotifyTarget, old: Notice | None, event: Event, news: bool, now_s: float) -> Notice | None:
+def queue(
+    target: NotifyTarget, old: Notice | None, event: Event, news: bool, now_s: float
+) -> Notice | None:
     """The notice that this revision makes wait for the target. None leaves the old one as it is."""
     told = old.told if old else None
     notice = Notice(event, now_s, now_s, told)
@@ -32,7 +34,9 @@ def queue(target: NotifyTarget, old: Notice | None, event: Event, news: bool, no
         return notice
     waiting = old is not None and old.due_s is not None
     going_on = event.phase != "end" and not event.eased
-    unheard = going_on and told is None and not waiting  # as by a target that was added after the news
+    unheard = (
+        going_on and told is None and not waiting
+    )  # as by a target that was added after the news
     if not (wants(target, event) and (news or unheard)):
         return None
     # While no one answers, more news must not put off the page to the next person.
@@ -55,7 +59,9 @@ def is_green(event: Event) -> bool:
 
 def after_sending(target: NotifyTarget, notice: Notice, now_s: float) -> Notice:
     repeats = target.repeat and notice.event.phase != "end"
-    return notice._replace(told=notice.event, reminder=True, due_s=now_s + (target.repeat or 0) if repeats else None)
+    return notice._replace(
+        told=notice.event, reminder=True, due_s=now_s + (target.repeat or 0) if repeats else None
+    )
 
 
 class Page(NamedTuple):
@@ -78,9 +84,13 @@ def replay(revisions: Iterable[Event], targets: Sequence[NotifyTarget] = ()) -> 
     histories: dict[str, list[Event]] = {}
     for event in revisions:
         histories.setdefault(event.id, []).append(event)
-    last_s: dict[str, float] = {}  # what is still open is followed up to its station's last revision
+    last_s: dict[
+        str, float
+    ] = {}  # what is still open is followed up to its station's last revision
     for *_, event in histories.values():
-        last_s[event.station] = max(last_s.get(event.station, -math.inf), seconds_of(event.timestamp))
+        last_s[event.station] = max(
+            last_s.get(event.station, -math.inf), seconds_of(event.timestamp)
+        )
     pages: dict[object, Page] = {}
     for history in histories.values():
         for target in targets or [EVERYONE]:
@@ -104,7 +114,9 @@ def _follow(target: NotifyTarget, history: list[Event], last_s: float) -> Iterat
         until_s = seconds_of(following.timestamp) if following else math.inf
         news, known = judge(known, event)
         notice = queue(target, notice, event, news, now_s) or notice
-        ends_at_once = following and following.phase == "end" and until_s == now_s  # as a gap does, once it is found
+        ends_at_once = (
+            following and following.phase == "end" and until_s == now_s
+        )  # as a gap does, once it is found
         if notice is None or ends_at_once:
             continue
         notice = notice._replace(event=event, settled=event.phase == "end")

@@ -31,14 +31,20 @@ def longest_s(event: Event) -> float:
 def like(event: Event) -> str:
     """What events like this one are called: "falls in oxygen"."""
     if event.kind == "sensor":
-        return f"sensor problems with {labels(event.channels)}" if event.channels else "breaks in the readings"
+        return (
+            f"sensor problems with {labels(event.channels)}"
+            if event.channels
+            else "breaks in the readings"
+        )
     lead = _lead(event)
     if lead is None:
         return "changes in no one channel"
     return f"{direction_of(lead) or 'change'}s in {name_of(lead.channel)}"
 
 
-def snooze_for(event: Event, duration_s: float, now_s: float, by: str = "", note: str = "") -> Snoozed:
+def snooze_for(
+    event: Event, duration_s: float, now_s: float, by: str = "", note: str = ""
+) -> Snoozed:
     if duration_s > longest_s(event):
         which = "an event" if longest_s(event) == LONGEST_S else "harmful water"
         raise InputError(f"{which} can be snoozed for {format_duration(longest_s(event))} at most")
@@ -47,13 +53,29 @@ def snooze_for(event: Event, duration_s: float, now_s: float, by: str = "", note
     if lead and lead.value is not None:
         what += f" that are not much worse than {amount(lead.channel, lead.value)}"
     until = format_time(round(now_s + duration_s))
-    return Snoozed(event.id, event.station, what, until, by, note, event.kind, _gravity(event), event.channels, lead)
+    return Snoozed(
+        event.id,
+        event.station,
+        what,
+        until,
+        by,
+        note,
+        event.kind,
+        _gravity(event),
+        event.channels,
+        lead,
+    )
 
 
 def covers(snooze: Snoozed, event: Event) -> bool:
-    if event.station != snooze.station or _GRAVITIES.index(_gravity(event)) > _GRAVITIES.index(snooze.gravity):
+    if event.station != snooze.station or _GRAVITIES.index(_gravity(event)) > _GRAVITIES.index(
+        snooze.gravity
+    ):
         return False
-    if "sensor" in (event.kind, snooze.kind):  # one probe's fault must not hide that of the whole sonde
+    if "sensor" in (
+        event.kind,
+        snooze.kind,
+    ):  # one probe's fault must not hide that of the whole sonde
         return event.kind == snooze.kind and set(event.channels) == set(snooze.channels)
     lead = _lead(event)
     model = snooze.cause

@@ -21,7 +21,15 @@ from aglnn_edge.store.schema import key_of
 
 REPLY_S = 30.0  # Apprise's own 4 s would call a slow success a failure
 _JOINT = 12  # characters, at most, that Apprise puts round a title which it adds to the body
-_LISTS = ("targets", "topics", "channels", "users", "groups", "phone", "devices")  # Apprise's names for recipients
+_LISTS = (
+    "targets",
+    "topics",
+    "channels",
+    "users",
+    "groups",
+    "phone",
+    "devices",
+)  # Apprise's names for recipients
 
 
 class Target:
@@ -53,9 +61,13 @@ class Target:
         self.in_doubt = False
         title, body = self._fit(message)
         if incidents.is_keyed(self._service):
-            return incidents.send(self._service, incident, title, body, "success" if resolve else message.style)
+            return incidents.send(
+                self._service, incident, title, body, "success" if resolve else message.style
+            )
         # Saying that the body is text makes Apprise escape it for targets that take HTML.
-        return bool(self._apprise.notify(body, title, notify_type=message.style, body_format="text"))
+        return bool(
+            self._apprise.notify(body, title, notify_type=message.style, body_format="text")
+        )
 
     def _fit(self, message: Message) -> tuple[str, str]:
         """The title and the body, within the service's limits, unless the URL has Apprise split long messages."""
@@ -69,7 +81,9 @@ class Target:
 
     def _overhear(self, record: logging.LogRecord) -> None:
         """Only Apprise's log tells a request that got no answer, or was partly sent, from one that never left."""
-        self.in_doubt |= type(sys.exc_info()[1]).__name__ == "ReadTimeout" or str(record.msg).startswith("Sent ")
+        self.in_doubt |= type(sys.exc_info()[1]).__name__ == "ReadTimeout" or str(
+            record.msg
+        ).startswith("Sent ")
 
 
 def targets_of(config: NotifyTarget) -> list[Target]:
@@ -78,25 +92,37 @@ def targets_of(config: NotifyTarget) -> list[Target]:
 
     services: Any = apprise.Apprise()
     if not services.add(reveal_url(config.url)):
-        raise InputError(f"the url of the notify target {config.name!r} is not one that Apprise knows")
+        raise InputError(
+            f"the url of the notify target {config.name!r} is not one that Apprise knows"
+        )
     parts = [part for service in services for part in _split(service)]
     targets = {}
     for number, part in enumerate(parts, 1):
-        target = Target(config, f"{config.name} (recipient {number})" if len(parts) > 1 else config.name, part)
+        target = Target(
+            config, f"{config.name} (recipient {number})" if len(parts) > 1 else config.name, part
+        )
         targets[target.key] = target  # a recipient that is named twice gets one page
     return list(targets.values())
 
 
 def _split(service: Any) -> list[Any]:
     """A copy of the service for each of its recipients."""
-    if incidents.scheme_of(service) == "dingtalk" or incidents.is_keyed(service):  # its people share one message
+    if incidents.scheme_of(service) == "dingtalk" or incidents.is_keyed(
+        service
+    ):  # its people share one message
         return [service]
     if service.protocol == "mailto":  # a refused copy would fail the mail that it goes with
         service.targets += [(False, address) for address in sorted(service.cc | service.bcc)]
         service.cc = set()
         service.bcc = set()
-    lists = {name: value for name, value in vars(service).items() if name in _LISTS and isinstance(value, list)}
-    if sum(map(len, lists.values())) != len(service):  # it sends one batch, or keeps its recipients elsewhere
+    lists = {
+        name: value
+        for name, value in vars(service).items()
+        if name in _LISTS and isinstance(value, list)
+    }
+    if sum(map(len, lists.values())) != len(
+        service
+    ):  # it sends one batch, or keeps its recipients elsewhere
         return [service]
     parts = []
     for name, recipients in lists.items():

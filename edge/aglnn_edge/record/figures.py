@@ -16,7 +16,9 @@ from aglnn_edge.record.order import display_order
 from aglnn_edge.record.watch import RED_REASONS, Watch
 from aglnn_edge.times import DAY_S, HOUR_S, find_zone
 
-PACE_GAPS = 192  # two days at 15 minutes, so that a day of patchy readings is not taken for a slower logger
+PACE_GAPS = (
+    192  # two days at 15 minutes, so that a day of patchy readings is not taken for a slower logger
+)
 LONGEST_BREAK_S = 366 * DAY_S  # after a longer one, a date is wrong or the station was set up anew
 
 
@@ -121,7 +123,11 @@ def expected_span(times_s: np.ndarray, dates: Dates, zone: tzinfo) -> tuple[floa
 def _days(times_s: np.ndarray, dates: Dates, zone: tzinfo) -> Iterator[_Day]:
     """Unless both dates are given, the days inside a very long break are left out."""
     since_s, until_s = expected_span(times_s, dates, zone)
-    breaks = [] if dates.first and dates.last else np.flatnonzero(np.diff(times_s) > LONGEST_BREAK_S).tolist()
+    breaks = (
+        []
+        if dates.first and dates.last
+        else np.flatnonzero(np.diff(times_s) > LONGEST_BREAK_S).tolist()
+    )
     resumes = {day_of(times_s[row], zone): day_of(times_s[row + 1], zone) for row in breaks}
     day = day_of(since_s, zone)
     while since_s < until_s:

@@ -14,7 +14,9 @@ from aglnn_edge.store.codec import StoredSteps
 from aglnn_edge.store.reader import Queries
 from aglnn_edge.times import MINUTE_S
 
-BLOCK_ROWS = 20_000  # steps take ten times the memory of their readings, so they are read a block at a time
+BLOCK_ROWS = (
+    20_000  # steps take ten times the memory of their readings, so they are read a block at a time
+)
 
 
 class Flagged(NamedTuple):
@@ -38,7 +40,9 @@ def flag_readings(readings: Readings, steps: StoredSteps, config: StationConfig)
     for column, name in enumerate(readings.channels):
         if name in steps.channels:
             flags[scored, column] = steps.flags[step_rows[scored], steps.channels.index(name)]
-        flags[_impossible(readings.column(name), Span.of(name, config.sensors.get(name))), column] = FAIL
+        flags[
+            _impossible(readings.column(name), Span.of(name, config.sensors.get(name))), column
+        ] = FAIL
     flags[flags == MISSING] = NOT_EVALUATED  # it came after its step was scored
     flags[np.isnan(readings.values)] = MISSING
     return Flagged(readings, flags)
@@ -50,7 +54,9 @@ def flag_stored(queries: Queries, readings: Readings, config: StationConfig) -> 
     for start in range(0, len(readings), BLOCK_ROWS):
         rows = slice(start, start + BLOCK_ROWS)
         block = readings[rows]
-        steps = queries.steps(readings.station, block.times_s[0], block.times_s[-1] + _longest_step_s(config))
+        steps = queries.steps(
+            readings.station, block.times_s[0], block.times_s[-1] + _longest_step_s(config)
+        )
         flags[rows] = flag_readings(block, steps, config).flags
     return Flagged(readings, flags)
 
@@ -61,4 +67,8 @@ def _longest_step_s(config: StationConfig) -> float:
 
 
 def _impossible(values: np.ndarray, span: Span) -> np.ndarray:
-    return (values < span.lowest_true) | (values > span.highest_true) | np.isin(values, list(span.sentinels))
+    return (
+        (values < span.lowest_true)
+        | (values > span.highest_true)
+        | np.isin(values, list(span.sentinels))
+    )

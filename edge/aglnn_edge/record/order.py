@@ -15,6 +15,8 @@ def display_order(channels: Sequence[str]) -> list[int]:
     def place(column: int) -> tuple[int, bool]:
         quantity = quantity_of(measured_channel(channels[column]))
         quantity = "do" if quantity == SATURATION else quantity
-        return known.index(quantity) if quantity in known else len(known), channels[column] != quantity
+        return known.index(quantity) if quantity in known else len(known), channels[
+            column
+        ] != quantity
 
     return sorted(range(len(channels)), key=place)

@@ -20,7 +20,9 @@ from aglnn_edge.times import WEEK_S, find_zone
 MARGIN_S = WEEK_S  # on each side of the period, so that even one day's record knows how often readings come
 
 
-def load_record(queries: Queries, status: StationStatus, config: StationConfig, dates: Dates) -> tuple[Flagged, Watch]:
+def load_record(
+    queries: Queries, status: StationStatus, config: StationConfig, dates: Dates
+) -> tuple[Flagged, Watch]:
     """The readings of those dates and some around them, and today's levels for their channels."""
     since_s, until_s = dates.span(find_zone(config.timezone))
     readings = load_readings(queries, status.station, since_s - MARGIN_S, until_s + MARGIN_S)

@@ -11,7 +11,18 @@ from aglnn_edge.host.disk import replacing
 from aglnn_edge.inputs.tables import safe_cell
 from aglnn_edge.record.figures import Figures
 
-HEADER = ["date", "station", "channel", "readings", "capture", "min", "mean", "max", "hours_warning", "hours_harmful"]
+HEADER = [
+    "date",
+    "station",
+    "channel",
+    "readings",
+    "capture",
+    "min",
+    "mean",
+    "max",
+    "hours_warning",
+    "hours_harmful",
+]
 
 
 def write_daily(path: Path, stations: Mapping[str, Sequence[Figures]]) -> None:
@@ -23,6 +34,13 @@ def write_daily(path: Path, stations: Mapping[str, Sequence[Figures]]) -> None:
 
 
 def _row(station: str, day: Figures) -> list[object]:
-    numbers = (round(day.capture, 4), day.min, day.mean, day.max, day.hours_warning, day.hours_harmful)
+    numbers = (
+        round(day.capture, 4),
+        day.min,
+        day.mean,
+        day.max,
+        day.hours_warning,
+        day.hours_harmful,
+    )
     cells = ["" if math.isnan(number) else f"{number:.7g}" for number in numbers]
     return [day.first_day, safe_cell(station), safe_cell(day.channel), day.readings, *cells]

@@ -17,7 +17,9 @@ from aglnn_edge.store.reader import AuditEntry, Queries
 from aglnn_edge.times import HOUR_S, MINUTE_S
 
 REACH_S = 6 * HOUR_S  # further from the visit than this, the water itself has changed too much
-SETTLING_S = 30 * MINUTE_S  # the median over this time outvotes a probe that has only just been put back
+SETTLING_S = (
+    30 * MINUTE_S
+)  # the median over this time outvotes a probe that has only just been put back
 
 
 class Shift(NamedTuple):
@@ -54,19 +56,30 @@ class Visit(NamedTuple):
 
 
 def stored_visits(
-    queries: Queries, station: str, since_s: float = -math.inf, until_s: float = math.inf, limit: int | None = None
+    queries: Queries,
+    station: str,
+    since_s: float = -math.inf,
+    until_s: float = math.inf,
+    limit: int | None = None,
 ) -> list[Visit]:
     """Those that people announced and those that the logger marked, newest first."""
     announced = _announced(queries.audit(station, actions=("maintenance", "maintenance_end"))[::-1])
     visits = _merged([*announced, *_marked(queries.maintenance_marks(station))])
-    chosen = [visit for visit in reversed(visits) if visit.end_s >= since_s and visit.start_s < until_s][:limit]
-    return [_measured(one, queries.steps(station, one.start_s - REACH_S, one.end_s + REACH_S)) for one in chosen]
+    chosen = [
+        visit for visit in reversed(visits) if visit.end_s >= since_s and visit.start_s < until_s
+    ][:limit]
+    return [
+        _measured(one, queries.steps(station, one.start_s - REACH_S, one.end_s + REACH_S))
+        for one in chosen
+    ]
 
 
 def marked_visits(steps: StoredSteps) -> list[Visit]:
     """Those of a file, which only its marks tell of. Newest first."""
     next_is_marked = np.append(steps.maintenance[1:], False)
-    marks = zip(steps.times_s[steps.maintenance].tolist(), next_is_marked[steps.maintenance].tolist())
+    marks = zip(
+        steps.times_s[steps.maintenance].tolist(), next_is_marked[steps.maintenance].tolist()
+    )
     return [_measured(visit, steps) for visit in reversed(_marked(marks))]
 
 
@@ -76,7 +89,9 @@ def _announced(entries: Sequence[AuditEntry]) -> list[Visit]:
         ends = entry.action == "maintenance_end"
         going_on = bool(visits) and visits[-1].going_on
         visit = visits.pop() if going_on else Visit(entry.time_s, math.inf)
-        visits.append(Visit(visit.start_s, entry.time_s if ends else math.inf, (*visit.entries, entry)))
+        visits.append(
+            Visit(visit.start_s, entry.time_s if ends else math.inf, (*visit.entries, entry))
+        )
     return visits
 
 
@@ -97,7 +112,9 @@ def _merged(visits: Iterable[Visit]) -> list[Visit]:
     for visit in sorted(visits, key=lambda visit: visit.start_s):
         if merged and visit.start_s <= merged[-1].end_s:
             earlier = merged.pop()
-            visit = Visit(earlier.start_s, max(earlier.end_s, visit.end_s), earlier.entries + visit.entries)
+            visit = Visit(
+                earlier.start_s, max(earlier.end_s, visit.end_s), earlier.entries + visit.entries
+            )
         merged.append(visit)
     return merged
 

@@ -8,7 +8,14 @@ import numpy as np
 
 from aglnn_edge.channels import quantity_of
 from aglnn_edge.config import StationConfig
-from aglnn_edge.detect.levels import SetPoint, level_notes, levels_of, measured_channel, probe_of, set_points
+from aglnn_edge.detect.levels import (
+    SetPoint,
+    level_notes,
+    levels_of,
+    measured_channel,
+    probe_of,
+    set_points,
+)
 from aglnn_edge.messages import FixedLevel
 from aglnn_edge.record.worked_out import worked_out_column
 
@@ -32,24 +39,43 @@ class Watch(NamedTuple):
     @property
     def limited(self) -> list[str]:
         """The channels that have a limit, whether they came or not."""
-        found = [measured_channel(level.channel) for level in self.levels if level.reason in ("limit", "critical")]
+        found = [
+            measured_channel(level.channel)
+            for level in self.levels
+            if level.reason in ("limit", "critical")
+        ]
         return list(dict.fromkeys([*found, *self.config.limits]))
 
     @property
     def absent(self) -> list[str]:
         """The channels that the config gives a level or a limit, and that never came."""
-        watched = {name for level in self.levels for name in (level.channel, quantity_of(level.channel))}
+        watched = {
+            name for level in self.levels for name in (level.channel, quantity_of(level.channel))
+        }
         wanted = dict.fromkeys([*self.config.harmful, *self.config.limits])
         return [name for name in wanted if name not in watched and name not in self.channels]
 
     def points_of(self, channel: str) -> list[SetPoint]:
         """Its own levels, and those of what is worked out from it."""
-        return [point for point in set_points(*self) if channel in (point.channel, measured_channel(point.channel))]
+        return [
+            point
+            for point in set_points(*self)
+            if channel in (point.channel, measured_channel(point.channel))
+        ]
 
     def is_past(self, point: SetPoint, columns: Mapping[str, np.ndarray]) -> np.ndarray:
         """For each row, with no delay. A value that is NaN is past nothing."""
-        values = columns[point.channel] if point.channel in columns else worked_out_column(point.channel, columns)
+        values = (
+            columns[point.channel]
+            if point.channel in columns
+            else worked_out_column(point.channel, columns)
+        )
         bounds: float | np.ndarray = point.bound
         if point.converted and (thermometer := probe_of("temperature", self.channels)):
-            bounds = np.array([point.bound_at(None if np.isnan(one) else one) for one in columns[thermometer].tolist()])
+            bounds = np.array(
+                [
+                    point.bound_at(None if np.isnan(one) else one)
+                    for one in columns[thermometer].tolist()
+                ]
+            )
         return point.side * (values - bounds) > 0

@@ -22,12 +22,18 @@ def worked_out_column(name: str, columns: Mapping[str, Any]) -> np.ndarray:
 
 def with_worked_out(steps: StoredSteps, levels: Sequence[FixedLevel]) -> StoredSteps:
     """With a column for each such channel that has a level, so that its events have a chart. It has only values."""
-    names = [name for name in worked_out(steps.channels) if any(level.channel == name for level in levels)]
+    names = [
+        name
+        for name in worked_out(steps.channels)
+        if any(level.channel == name for level in levels)
+    ]
     if not names:
         return steps
     good = dict(zip(steps.channels, np.where(steps.flags < FAIL, steps.values, np.nan).T))
     values = np.column_stack([worked_out_column(name, good) for name in names])
     added = dict.fromkeys(CHANNEL_FIELDS, np.full_like(values, np.nan))
     added.update(values=values, flags=np.where(np.isnan(values), MISSING, NOT_EVALUATED))
-    fields: dict[str, Any] = {field: np.hstack([getattr(steps, field), more]) for field, more in added.items()}
+    fields: dict[str, Any] = {
+        field: np.hstack([getattr(steps, field), more]) for field, more in added.items()
+    }
     return replace(steps, channels=(*steps.channels, *names), **fields)

@@ -22,7 +22,9 @@ def running(options: ServiceOptions) -> Iterator[None]:
     services = []
 
     def serve() -> None:
-        services.append(Service(options))  # here, because a connection to SQLite belongs to one thread
+        services.append(
+            Service(options)
+        )  # here, because a connection to SQLite belongs to one thread
         services[0].run(stop)
 
     with hold(options.folder), ThreadPoolExecutor(1) as pool:
@@ -32,7 +34,11 @@ def running(options: ServiceOptions) -> Iterator[None]:
                 if wait([future], POLL_S).done or (services and services[0].session.online):
                     break
             else:
-                raise AglnnError("; ".join(services[0].session.problems()) if services else "the service did not start")
+                raise AglnnError(
+                    "; ".join(services[0].session.problems())
+                    if services
+                    else "the service did not start"
+                )
             if not future.done():
                 yield
         finally:

@@ -25,7 +25,9 @@ def obey(station: Station, command: Command, runtime: Runtime, now: Instant) -> 
     by = command.by
     note = command.note
     if command.maintenance is not None:
-        carry_out(station, Maintain(command.maintenance_s, by, note, command.at_least), runtime, now)
+        carry_out(
+            station, Maintain(command.maintenance_s, by, note, command.at_least), runtime, now
+        )
     if command.acknowledge is not None:
         carry_out(station, Acknowledge(command.acknowledge, by, note), runtime, now)
     if command.snooze is not None:
@@ -65,15 +67,21 @@ def _snooze(event: Event, request: Snooze, runtime: Runtime, now: Instant) -> No
     snooze = snooze_for(event, request.duration_s, now.wall_s, request.by, request.note)
     runtime.publisher.snoozes.add(snooze, now.steady_s + request.duration_s)
     what = f"snoozed {snooze.what} for {format_duration(request.duration_s)}"
-    runtime.store.audit(now.wall_s, event.station, what, "snooze", event.id, request.by, request.note)
+    runtime.store.audit(
+        now.wall_s, event.station, what, "snooze", event.id, request.by, request.note
+    )
 
 
 def _lift(event: Event, request: Snooze, runtime: Runtime, now: Instant) -> None:
     """End the snooze that was set on the event, and any other that covers it."""
     ended = [
-        each for each in runtime.publisher.snoozes.at(event.station) if each.event == event.id or covers(each, event)
+        each
+        for each in runtime.publisher.snoozes.at(event.station)
+        if each.event == event.id or covers(each, event)
     ]
     runtime.publisher.end_snoozes(event.station, ended)
     for snooze in ended:
         what = f"ended the snooze of {snooze.what}"
-        runtime.store.audit(now.wall_s, event.station, what, "snooze_end", snooze.event, request.by, request.note)
+        runtime.store.audit(
+            now.wall_s, event.station, what, "snooze_end", snooze.event, request.by, request.note
+        )

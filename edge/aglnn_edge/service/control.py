@@ -20,7 +20,15 @@ from aglnn_edge.service.router import BATCH_S, Router
 from aglnn_edge.service.runtime import Runtime
 from aglnn_edge.service.station.station import Station
 from aglnn_edge.store import remarks
-from aglnn_edge.store.requests import Forget, ListEvents, Maintain, ReloadModels, RemoteRequest, Request, Snooze
+from aglnn_edge.store.requests import (
+    Forget,
+    ListEvents,
+    Maintain,
+    ReloadModels,
+    RemoteRequest,
+    Request,
+    Snooze,
+)
 from aglnn_edge.store.schema import key_of
 
 # Only the service's own config may decide that history must go.
@@ -55,7 +63,9 @@ class Control:
             except AglnnError as error:
                 answer = str(error)
             self._runtime.store.answer(number, answer)
-            unfinished |= time.monotonic() > deadline  # or an import of many stations would hold up scoring
+            unfinished |= (
+                time.monotonic() > deadline
+            )  # or an import of many stations would hold up scoring
         return unfinished
 
     def obey(self, message: MQTTMessage) -> None:
@@ -71,13 +81,17 @@ class Control:
             answer = self._answer(command, request)
         except AglnnError as error:
             answer = Answer(command.id, str(error))
-        self._runtime.outbox.events.add(device_topic(self._runtime.device, "answer"), [msgspec.json.encode(answer)])
+        self._runtime.outbox.events.add(
+            device_topic(self._runtime.device, "answer"), [msgspec.json.encode(answer)]
+        )
 
     def _answer(self, command: DeviceCommand, request: RemoteRequest) -> Answer:
         store = self._runtime.store
         now = self._runtime.clock.now
         if isinstance(request, ListEvents):
-            answer = self._with_events(command, remarks.listed_events(store, request.newest, request.since))
+            answer = self._with_events(
+                command, remarks.listed_events(store, request.newest, request.since)
+            )
             return msgspec.structs.replace(answer, stations=list(self._router.by_name))
         if isinstance(request, Maintain):
             commands.carry_out(self._station(command.station), request, self._runtime, now)
@@ -98,7 +112,9 @@ class Control:
 
     def _station(self, name: str) -> Station:
         if not self._router.serves(name):
-            raise AglnnError(f"this service does not take {name!r}; see `stations` under [mqtt] in its config")
+            raise AglnnError(
+                f"this service does not take {name!r}; see `stations` under [mqtt] in its config"
+            )
         return self._router.find(name)
 
     def _carry_out(self, number: int, request: Request, name: str, asked_s: float) -> bool:

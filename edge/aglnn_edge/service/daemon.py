@@ -32,7 +32,9 @@ from aglnn_edge.store.state_dir import OLD_DATABASE, Pulse
 DRAIN_S = 1.5
 FAREWELL_S = 1.0
 STOPPING_WAIT_S = 0.02  # for the broker's answers, in each round of a stop
-GC_THRESHOLD = 20_000  # with Python's own, the messages of each burst set off a search of all memory
+GC_THRESHOLD = (
+    20_000  # with Python's own, the messages of each burst set off a search of all memory
+)
 MAX_DROPPED_FILTERS = 100  # old subscriptions that are remembered, to give them up at the broker
 
 
@@ -43,9 +45,13 @@ class ServiceOptions(NamedTuple):
     model: Path | None = None
     backend: str = "auto"
     session_type: type[Session] = Session
-    problems: Callable[[], list[str]] = list  # of what runs beside the service, as the dashboard does
+    problems: Callable[[], list[str]] = (
+        list  # of what runs beside the service, as the dashboard does
+    )
     receiver: Callable[[Runtime], Any] | None = None  # makes what takes updates
-    trial: Callable[[Router, Session, Watchdog, threading.Event], None] | None = None  # of a release that was pushed
+    trial: Callable[[Router, Session, Watchdog, threading.Event], None] | None = (
+        None  # of a release that was pushed
+    )
 
 
 class Service:
@@ -54,7 +60,9 @@ class Service:
     def __init__(self, options: ServiceOptions) -> None:
         self._heartbeat = options.site.heartbeat and Heartbeat(options.site.heartbeat)
         self._trial = options.trial
-        self._runtime = runtime = Runtime(options.site, options.folder, options.model, options.backend)
+        self._runtime = runtime = Runtime(
+            options.site, options.folder, options.model, options.backend
+        )
         runtime.store_settings()
         self._router = router = Router(runtime)
         self._store = runtime.store
@@ -68,7 +76,9 @@ class Service:
         self.session = self._open_session(options)
         self.session.established = bool(self._store.meta("session"))
         if self._store.meta("restored"):  # they list the events that opened after the backup
-            self.session.retained_wanted = [station_topic(name, "status") for name in router.by_name]
+            self.session.retained_wanted = [
+                station_topic(name, "status") for name in router.by_name
+            ]
         hand_over(self._store, runtime.notifiers)
         self._health = Health(runtime, router, self.session, options.problems)
         self._schedule = Schedule()
@@ -95,7 +105,9 @@ class Service:
         self._exchange(schedule.wait_s(len(self._inbox)))
         deliveries = self._receive()
         waiting = len(self._inbox)
-        schedule.begin_turn(len(deliveries), self.session.online and self._outbox.has_unsent, waiting)
+        schedule.begin_turn(
+            len(deliveries), self.session.online and self._outbox.has_unsent, waiting
+        )
         readings = 0
         if scoring := schedule.scoring_due(self._inbox.full):
             readings = self._router.score()
@@ -119,10 +131,18 @@ class Service:
             self._commit(self._router.score())
             self._send()
         for name, station in self._router.by_name.items():
-            self._presence.update(station_topic(name, "status"), station.status().unwatched(NOT_RUNNING))
-        self._presence.update(device_topic(self._runtime.device), self._health.status().stopped(NOT_RUNNING))
+            self._presence.update(
+                station_topic(name, "status"), station.status().unwatched(NOT_RUNNING)
+            )
+        self._presence.update(
+            device_topic(self._runtime.device), self._health.status().stopped(NOT_RUNNING)
+        )
         deadline = time.monotonic() + FAREWELL_S
-        while session.online and (self._presence.waiting or session.unconfirmed) and time.monotonic() < deadline:
+        while (
+            session.online
+            and (self._presence.waiting or session.unconfirmed)
+            and time.monotonic() < deadline
+        ):
             self._presence.send(session)
             self._exchange(STOPPING_WAIT_S)
         session.close()
@@ -134,7 +154,9 @@ class Service:
 
     @property
     def _unfinished(self) -> bool:
-        sending = any(notifier.sending for notifier in self._runtime.notifiers)  # the next start would send it again
+        sending = any(
+            notifier.sending for notifier in self._runtime.notifiers
+        )  # the next start would send it again
         return bool(self._inbox or (self.session.online and self._outbox) or sending)
 
     def _open_session(self, options: ServiceOptions) -> Session:
@@ -143,10 +165,16 @@ class Service:
         device = self._runtime.device
         dropped = [topic_filter for topic_filter in earlier if topic_filter not in filters]
         self._store.set_meta("filters", [*filters, *dropped[:MAX_DROPPED_FILTERS]])
-        lost = DeviceStatus(device, online=False, problems=["the broker has lost its connection to the service"])
-        lost.update = self._runtime.update and UpdateStatus(self._runtime.update.serial, state="unknown")
+        lost = DeviceStatus(
+            device, online=False, problems=["the broker has lost its connection to the service"]
+        )
+        lost.update = self._runtime.update and UpdateStatus(
+            self._runtime.update.serial, state="unknown"
+        )
         if software := self._runtime.software:
-            lost.software = SoftwareStatus(software.running, UpdateStatus(software.push.serial, state="unknown"))
+            lost.software = SoftwareStatus(
+                software.running, UpdateStatus(software.push.serial, state="unknown")
+            )
         will = (device_topic(device), msgspec.json.encode(lost))
         client_id = options.site.mqtt.client_id or f"aglnn-{device}"
         return options.session_type(options.endpoint, client_id, filters, dropped, will)
@@ -190,7 +218,9 @@ class Service:
         while self._control.forgotten:
             self._presence.clear(station_topic(self._control.forgotten.pop(), "status"))
         if self._schedule.deadlines_due(session, len(self._inbox)):
-            router.check(self._runtime.clock.now, "" if session.online else "; ".join(session.problems()))
+            router.check(
+                self._runtime.clock.now, "" if session.online else "; ".join(session.problems())
+            )
         if self._receiver:
             self._receiver.beat()
         if not router.stalled:

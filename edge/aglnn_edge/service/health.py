@@ -19,7 +19,9 @@ CLOCK_UNSET = "the board's clock lost its time in a power cut, so Modbus reading
 
 
 class Health:
-    def __init__(self, runtime: Runtime, router: Router, session: Session, others: Callable[[], list[str]]) -> None:
+    def __init__(
+        self, runtime: Runtime, router: Router, session: Session, others: Callable[[], list[str]]
+    ) -> None:
         self._runtime = runtime
         self._router = router
         self._session = session
@@ -32,7 +34,13 @@ class Health:
 
     def problems(self) -> list[str]:
         runtime = self._runtime
-        parts: list[Any] = [self._session, runtime.store, runtime.models, *runtime.notifiers, self._router]
+        parts: list[Any] = [
+            self._session,
+            runtime.store,
+            runtime.models,
+            *runtime.notifiers,
+            self._router,
+        ]
         if runtime.site.modbus and self._clock_check.due():
             from aglnn_edge.host.hardware import clock_is_unset
 
@@ -71,7 +79,11 @@ class Health:
         now = self._runtime.clock.now
         date_shift = (now.wall_s - now.steady_s) // FORCED_COMMIT_S
         news = (status.headline, status.counters, status.outbox >= BURST_MESSAGES, date_shift)
-        changed = self._runtime.store.changed or news != self._news or (self._backlog and not status.outbox)
+        changed = (
+            self._runtime.store.changed
+            or news != self._news
+            or (self._backlog and not status.outbox)
+        )
         if not changed and not self._forced_commit.due():
             return None
         self._news = news

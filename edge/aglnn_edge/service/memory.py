@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import ctypes
 
-_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)  # only glibc has it, and only glibc needs it
+_trim = getattr(
+    ctypes.CDLL(None), "malloc_trim", None
+)  # only glibc has it, and only glibc needs it
 
 
 def release_memory() -> None:

@@ -35,7 +35,9 @@ class Models:
         self._failures: dict[str | None, str] = {}  # by station; None is all of them
         if given:
             bundles_in(given)
-        self._shared = Choice(given, "given") if given and not given.is_dir() else Choice(None, "starter")
+        self._shared = (
+            Choice(given, "given") if given and not given.is_dir() else Choice(None, "starter")
+        )
         self.load(self._shared)  # a mistake on the command line ends the command
         self.reload()
 
@@ -57,9 +59,13 @@ class Models:
         note = self._failures.get(station) or self._failures.get(None, "")
         for install, scope, model_id in self._installs:
             if scope in (None, station):
-                yield Choice(installed_path(self._store.folder, model_id), "installed", install, note)
+                yield Choice(
+                    installed_path(self._store.folder, model_id), "installed", install, note
+                )
         try:
-            path, fallback = (self._shared.path, "") if station is None else match_model(self._given, station)
+            path, fallback = (
+                (self._shared.path, "") if station is None else match_model(self._given, station)
+            )
         except InputError as error:  # the folder has been emptied since the start
             path = None
             fallback = str(error)
@@ -76,7 +82,9 @@ class Models:
         """The model failed where another did not, so no station uses it again."""
         why = f"the {choice.source} model {choice.path and choice.path.name} failed and was set aside: {error}"
         log.error("%s", why)
-        scope = next((scope for install, scope, _ in self._installs if install == choice.install), None)
+        scope = next(
+            (scope for install, scope, _ in self._installs if install == choice.install), None
+        )
         self._store.audit(time.time(), scope, why)
         if choice.install is None:
             self._failed[choice.path] = why
@@ -90,8 +98,12 @@ class Models:
 
     def _read_installs(self) -> None:
         self._installs = self._store.installs()
-        installed = {installed_path(self._store.folder, model_id) for _, _, model_id in self._installs}
-        for path in [path for path in self._loaded if path and path.parent == self._store.folder / INSTALLED]:
+        installed = {
+            installed_path(self._store.folder, model_id) for _, _, model_id in self._installs
+        }
+        for path in [
+            path for path in self._loaded if path and path.parent == self._store.folder / INSTALLED
+        ]:
             if path not in installed:
                 del self._loaded[path]
         self.generation += 1

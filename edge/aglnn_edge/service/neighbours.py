@@ -26,7 +26,10 @@ class Neighbours(River):
         self._store = store
         self._own = site.mqtt.stations
         self._resting: dict[str, bool] = {}
-        self.lookouts = {name: msgspec.convert(store.meta(f"river {name}") or {}, Lookout) for name in self.lookouts}
+        self.lookouts = {
+            name: msgspec.convert(store.meta(f"river {name}") or {}, Lookout)
+            for name in self.lookouts
+        }
         self.warnings = {name: self.incoming(name) for name in self.lookouts}
 
     def watch(self, station: str, times_s: Iterable[float]) -> None:
@@ -50,7 +53,9 @@ class Neighbours(River):
             if event.station != station or not all(
                 0 < seconds_of(at) < LATEST_S for at in (event.start, event.timestamp)
             ):
-                raise InputError("this is not an event of that station, or its times cannot be right")
+                raise InputError(
+                    "this is not an event of that station, or its times cannot be right"
+                )
             self.hear(event)
         elif leaf == "status" and payload:
             status = msgspec.json.decode(payload, type=StationStatus)

@@ -26,14 +26,18 @@ class Lane:
         self.in_flight: deque[tuple[int, int]] = deque()
 
     def add(self, topic: str, payloads: Sequence[bytes]) -> None:
-        self.table.add([(number, topic, payload) for number, payload in enumerate(payloads, self.newest + 1)])
+        self.table.add(
+            [(number, topic, payload) for number, payload in enumerate(payloads, self.newest + 1)]
+        )
         self.newest += len(payloads)
 
     def send(self, session: Session, room: int) -> None:
         self.committed = self.newest
         if self.sent < self.newest and room > 0:
             rows = self.table.after(self.sent, room)
-            self.in_flight.extend((session.publish(topic, payload), number) for number, topic, payload in rows)
+            self.in_flight.extend(
+                (session.publish(topic, payload), number) for number, topic, payload in rows
+            )
             self.sent = rows[-1][0] if rows else self.newest
 
 

@@ -30,7 +30,12 @@ _encode = msgspec.json.Encoder().encode
 
 class Publisher:
     def __init__(
-        self, store: Store, outbox: Outbox, notifiers: Sequence[Notifier], snoozes: Snoozes, clock: Clock
+        self,
+        store: Store,
+        outbox: Outbox,
+        notifiers: Sequence[Notifier],
+        snoozes: Snoozes,
+        clock: Clock,
     ) -> None:
         self._store = store
         self._outbox = outbox
@@ -42,7 +47,9 @@ class Publisher:
 
     def results(self, station: str, results: Results, detail: bool) -> None:
         """Publish their scores. Their events go through `event`."""
-        self._outbox.scores.add(station_topic(station, "score"), [_encode(score) for score in results.scores(detail)])
+        self._outbox.scores.add(
+            station_topic(station, "score"), [_encode(score) for score in results.scores(detail)]
+        )
         if self.river:
             self.river.watch_results(results)
 
@@ -59,12 +66,21 @@ class Publisher:
         self._outbox.events.add(station_topic(event.station, "event"), [message])
         for notifier in self._notifiers:
             notifier.offer(event, news)
-        if news and before and (before.acknowledged_s or before.label == "false"):  # whoever did it had not seen this
+        if (
+            news and before and (before.acknowledged_s or before.label == "false")
+        ):  # whoever did it had not seen this
             remarks.unmark(self._store, event.id)
             what = f"event {event.id} got worse, and needs acknowledging again"
             self._store.audit(self._clock.now.wall_s, event.station, what, "renewed", event.id)
         if news or event.phase != "update":
-            log.info("%s: %s %s event, %s: %s", event.station, event.level, event.kind, event.phase, event.summary)
+            log.info(
+                "%s: %s %s event, %s: %s",
+                event.station,
+                event.level,
+                event.kind,
+                event.phase,
+                event.summary,
+            )
 
     def close_unknown(self, event: Event) -> None:
         """End an event that was paged by a board whose store has been lost. Its targets hear of it as an end."""
@@ -87,7 +103,9 @@ class Publisher:
         """Page each event that a snooze held back, if it is still open and no one has acknowledged it."""
         if not (self._released and self._notifiers):
             return
-        for stored in filter(None, (remarks.find_event(self._store, event_id) for event_id in self._released)):
+        for stored in filter(
+            None, (remarks.find_event(self._store, event_id) for event_id in self._released)
+        ):
             if stored.end_s is None and not stored.acknowledged_s and not is_green(stored.event):
                 for notifier in self._notifiers:
                     notifier.offer(stored.event, True)
@@ -101,6 +119,10 @@ class Publisher:
         # Releases up to 0.2.0 let a red event's level fall.
         newest = msgspec.structs.replace(before.event, level=before.peak)
         news, known = judge(known_revision(self._store, event.id) or newest, event)
-        news = news or (self.snoozes.cover(before.event) and not self.snoozes.cover(event) and event.phase != "end")
+        news = news or (
+            self.snoozes.cover(before.event)
+            and not self.snoozes.cover(event)
+            and event.phase != "end"
+        )
         set_known_revision(self._store, event.id, None if news or event.phase == "end" else known)
         return news

@@ -38,7 +38,9 @@ class Router:
         self._reader = PayloadReader(site.source)
         self._only = set(site.mqtt.stations)
         self._changed: dict[str, Station] = {}
-        self._busy: dict[str, Station] = {}  # these have something to score, even if no reading comes
+        self._busy: dict[
+            str, Station
+        ] = {}  # these have something to score, even if no reading comes
         self._unprepared: list[Station] = []
         self._generation = self._failures = 0
         self._moves = -1  # so that the first `save` writes every station
@@ -46,10 +48,14 @@ class Router:
             if self.serves(name):
                 self._load(name, state)
             else:
-                runtime.store.disown(key_of(name), "this service no longer takes it; see `stations` under [mqtt]")
+                runtime.store.disown(
+                    key_of(name), "this service no longer takes it; see `stations` under [mqtt]"
+                )
         for name in (*site.stations, *site.mqtt.stations):
             if decode_name(name) != name:
-                raise InputError(f"the config names the station {name!r} as in a topic; write {decode_name(name)!r}")
+                raise InputError(
+                    f"the config names the station {name!r} as in a topic; write {decode_name(name)!r}"
+                )
         self._expect([*site.stations, *site.mqtt.stations, *runtime.expected])
 
     @property
@@ -132,13 +138,21 @@ class Router:
         self.inbox.save()
         if river := self._runtime.publisher.river:
             warned = river.save(self._runtime.publisher.event)
-            self._changed.update({name: self.by_name[name] for name in warned if name in self.by_name})
+            self._changed.update(
+                {name: self.by_name[name] for name in warned if name in self.by_name}
+            )
         if self._moves != self._runtime.store.moves:
             self._moves = self._runtime.store.moves
             self._changed.update(self.by_name)
         changed = self._changed
         self._changed = {}
-        self._busy.update({name: station for name, station in changed.items() if station.pipeline.due_s < math.inf})
+        self._busy.update(
+            {
+                name: station
+                for name, station in changed.items()
+                if station.pipeline.due_s < math.inf
+            }
+        )
         return [station.save() for station in changed.values()]
 
     def _expect(self, names: list[str]) -> None:
@@ -152,7 +166,10 @@ class Router:
         """Give a turn to the stations that have a replay or a backlog to score."""
         deadline = time.monotonic() + BATCH_S
         for name, station in list(self._busy.items()):
-            if station.pipeline.due_s <= self._runtime.clock.now.steady_s and time.monotonic() < deadline:
+            if (
+                station.pipeline.due_s <= self._runtime.clock.now.steady_s
+                and time.monotonic() < deadline
+            ):
                 self._changed[name] = self._busy.pop(name)
                 station.score()
 
@@ -162,7 +179,11 @@ class Router:
             state = msgspec.msgpack.decode(saved, type=StationState)
             self.by_name[name] = Station(name, config, self._runtime, state)
         except msgspec.DecodeError as error:
-            log.error("%s carries on from its readings, since its saved state cannot be read: %s", name, error)
+            log.error(
+                "%s carries on from its readings, since its saved state cannot be read: %s",
+                name,
+                error,
+            )
             self.by_name[name] = Station(name, config, self._runtime)
             self.by_name[name].pipeline.take_stored_as_scored()
 
@@ -178,7 +199,9 @@ class Router:
             self._take_result(decode_name(level), leaf, message)
             return 0
         unread: list[InputError] = []
-        samples = self._reader.read(message.topic, message.payload, now.wall_s, bool(message.retained), unread)
+        samples = self._reader.read(
+            message.topic, message.payload, now.wall_s, bool(message.retained), unread
+        )
         if message.retained and not samples:
             self._runtime.store.counters["retained"] += 1
         if all(sample.timed for sample in samples):
@@ -212,6 +235,10 @@ class Router:
             if station or leaf == "readings":
                 names = [decode_name(station or level)]
             else:
-                names = [name for name, other in self.by_name.items() if message.topic in other.state.topics]
+                names = [
+                    name
+                    for name, other in self.by_name.items()
+                    if message.topic in other.state.topics
+                ]
             for name in filter(self.serves, names if message.payload else ()):
                 self.find(name).refuse(why)

@@ -22,7 +22,9 @@ from aglnn_edge.store.writer import Store
 class Runtime:
     """All that needs no broker. The caller holds the state folder."""
 
-    def __init__(self, site: SiteConfig, folder: Path, model: Path | None = None, backend: str = "cpu") -> None:
+    def __init__(
+        self, site: SiteConfig, folder: Path, model: Path | None = None, backend: str = "cpu"
+    ) -> None:
         self.site = site
         self.store = store = Store(folder, site.storage)
         self.device = _device_name(site, store)
@@ -33,7 +35,10 @@ class Runtime:
         self.outbox = Outbox(store)
         targets = [target for config in site.notify for target in targets_of(config)]
         snoozes = Snoozes(store)
-        self.notifiers = [Notifier(target, store, self.clock, snoozes, lambda: self.settings) for target in targets]
+        self.notifiers = [
+            Notifier(target, store, self.clock, snoozes, lambda: self.settings)
+            for target in targets
+        ]
         self.publisher = Publisher(store, self.outbox, self.notifiers, snoozes, self.clock)
         self.read_settings()
 
@@ -41,7 +46,9 @@ class Runtime:
         """`settings` is the config with any station settings that were pushed or restored."""
         self.settings = self.site
         stored = self.store.meta("settings")
-        with suppress(InputError):  # those of a later release; `store_settings` then says that they were replaced
+        with suppress(
+            InputError
+        ):  # those of a later release; `store_settings` then says that they were replaced
             self.settings = self.site.with_settings(stored)
         self.expected: list[str] = [] if self.settings is self.site else stored.get("expected", [])
         self.settings_id = self.settings.settings_id
@@ -54,9 +61,16 @@ class Runtime:
     def store_settings(self) -> None:
         """Store the settings in force, for backups, and so that an edit of the config replaces pushed ones for good."""
         if self.store.meta("settings") and self.settings is self.site:
-            self.store.audit(self.clock.now.wall_s, None, f"the config changed the settings to {self.settings_id}")
+            self.store.audit(
+                self.clock.now.wall_s,
+                None,
+                f"the config changed the settings to {self.settings_id}",
+            )
         tables = self.settings.station_tables()
-        self.store.set_meta("settings", {"tables": tables, "over": [self.site.settings_id], "expected": self.expected})
+        self.store.set_meta(
+            "settings",
+            {"tables": tables, "over": [self.site.settings_id], "expected": self.expected},
+        )
 
 
 def _device_name(site: SiteConfig, store: Store) -> str:

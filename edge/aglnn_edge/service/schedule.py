@@ -12,7 +12,9 @@ IDLE_S = 0.25
 BURST_MESSAGES = 10  # this many at once means that the broker has more
 BURST_WAIT_S = 0.005
 BURST_S = 1.0  # the longest that scoring waits for a burst to end; a long block costs little more than a short one
-FLOOD_MESSAGES = 500  # after scoring this many at once, a pause is not taken for the end of the burst
+FLOOD_MESSAGES = (
+    500  # after scoring this many at once, a pause is not taken for the end of the burst
+)
 GRACE_S = 2.0  # for what the broker has queued to arrive, before any station is called quiet
 MAX_CATCH_UP_S = 60.0
 PRUNE_S = 5.0
@@ -51,7 +53,9 @@ class Schedule:
     def deadlines_due(self, session: Session, unscored: int) -> bool:
         """Whether to check the stations' deadlines. Not while readings may wait at the broker or in the inbox."""
         now_s = time.monotonic()
-        settled = now_s - self._started_s > GRACE_S and (session.online_s > GRACE_S or not session.online)
+        settled = now_s - self._started_s > GRACE_S and (
+            session.online_s > GRACE_S or not session.online
+        )
         caught_up = settled and not unscored and self._arrived < BURST_MESSAGES
         due = caught_up or now_s > self._caught_up_s + MAX_CATCH_UP_S
         if due:

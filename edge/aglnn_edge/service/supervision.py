@@ -60,4 +60,6 @@ class Heartbeat:
             urlopen(self._url, timeout=TIMEOUT_S).close()
         except Exception as error:
             # Some errors quote the URL, which is a secret.
-            log.warning("the heartbeat call failed: %s", getattr(error, "reason", type(error).__name__))
+            log.warning(
+                "the heartbeat call failed: %s", getattr(error, "reason", type(error).__name__)
+            )

@@ -12,7 +12,16 @@ from aglnn_edge.readings import Readings
 
 # Which way each kind of pollution usually pushes a channel.
 SIGNATURES = {
-    "sewage": {"do": -1, "conductivity": 1, "turbidity": 1, "tp": 1, "tn": 1, "codmn": 1, "ammonia": 1, "nitrate": 1},
+    "sewage": {
+        "do": -1,
+        "conductivity": 1,
+        "turbidity": 1,
+        "tp": 1,
+        "tn": 1,
+        "codmn": 1,
+        "ammonia": 1,
+        "nitrate": 1,
+    },
     "organic": {"do": -1, "codmn": 1, "ph": -1, "orp": -1},
     "acid": {"ph": -1, "conductivity": 1, "orp": 1},
     "alkali": {"ph": 1, "conductivity": 1, "orp": -1},
@@ -46,9 +55,14 @@ def draw_envelope(rng: np.random.Generator, length: int) -> np.ndarray:
     elif shape == 2:
         envelope = np.sin(np.pi * position ** rng.uniform(0.6, 1.2)) ** rng.uniform(0.7, 2)
     elif shape == 3:
-        envelope = (1 - np.exp(-position / log_uniform(rng, 0.005, 0.2))) * np.exp(-position * rng.uniform(1.2, 3))
+        envelope = (1 - np.exp(-position / log_uniform(rng, 0.005, 0.2))) * np.exp(
+            -position * rng.uniform(1.2, 3)
+        )
     else:
-        envelope = np.minimum(1, np.minimum(position / rng.uniform(0.05, 0.4), (1 - position) / rng.uniform(0.05, 0.4)))
+        envelope = np.minimum(
+            1,
+            np.minimum(position / rng.uniform(0.05, 0.4), (1 - position) / rng.uniform(0.05, 0.4)),
+        )
     if rng.random() < 0.2:
         envelope = envelope * (1 + rng.uniform(0, 0.12) * rng.standard_normal(length)).clip(0.5)
     return envelope / envelope.max()
@@ -57,13 +71,17 @@ def draw_envelope(rng: np.random.Generator, length: int) -> np.ndarray:
 def draw_directions(rng: np.random.Generator, channels: tuple[str, ...]) -> np.ndarray:
     """-1, 0 or 1 for each channel, and never all 0: a known kind of pollution, or any few channels."""
     signature = list(SIGNATURES.values())[rng.integers(len(SIGNATURES))]
-    directions = np.array([signature.get(name, 0) * (rng.random() < 0.8) for name in channels], float)
+    directions = np.array(
+        [signature.get(name, 0) * (rng.random() < 0.8) for name in channels], float
+    )
     if not directions.any() or rng.random() < 0.35:
         odds = np.array([0.3 if name == "temperature" else 1 for name in channels])
         count = min(len(channels), rng.choice([1, 2, 3, 4], p=[0.45, 0.3, 0.17, 0.08]))
         directions[:] = 0
         for column in rng.choice(len(channels), count, replace=False, p=odds / odds.sum()):
-            rises = 0.95 if channels[column] in RISING else 0.25 if channels[column] == "do" else 0.55
+            rises = (
+                0.95 if channels[column] in RISING else 0.25 if channels[column] == "do" else 0.55
+            )
             directions[column] = 1 if rng.random() < rises else -1
     return directions
 
@@ -81,14 +99,19 @@ def usual_swing(readings: Readings, row: int) -> np.ndarray:
         days = np.sort(values[: len(values) // 10 * 10].reshape(10, -1))
         strays = np.sort(np.abs(days - days[:, days.shape[1] // 2, None]), axis=None)
         steps = np.abs(np.diff(values))
-        swings.append(strays[int(0.9 * len(strays))] + (steps[steps > 0].min() if steps.any() else channel.resolution))
+        swings.append(
+            strays[int(0.9 * len(strays))]
+            + (steps[steps > 0].min() if steps.any() else channel.resolution)
+        )
     return np.array(swings)
 
 
 def draw_change(readings: Readings, first: int, rng: np.random.Generator, weakest: float) -> Change:
     """A change of `weakest` times the usual swing or more. A long one must be larger to stand out as well."""
     length = round(log_uniform(rng, 3, 48) if rng.random() < 0.9 else log_uniform(rng, 1, 96))
-    strength = log_uniform(rng, weakest, 8 * weakest) if rng.random() < 0.88 else log_uniform(rng, 6, 80)
+    strength = (
+        log_uniform(rng, weakest, 8 * weakest) if rng.random() < 0.88 else log_uniform(rng, 6, 80)
+    )
     sizes = draw_directions(rng, readings.channels) * usual_swing(readings, first)
     sizes *= strength * max(1, length / 40) * rng.lognormal(0, 0.35, len(sizes))
     return Change(first, draw_envelope(rng, length), np.nan_to_num(sizes))
@@ -99,7 +122,11 @@ def apply_change(values: np.ndarray, channels: tuple[str, ...], change: Change) 
     rows = values[change.first : change.first + len(change.envelope)]
     shown = np.zeros(rows.shape, bool)
     for column in np.flatnonzero(change.sizes):
-        channel, before, size = describe(channels[column]), rows[:, column].copy(), change.sizes[column]
+        channel, before, size = (
+            describe(channels[column]),
+            rows[:, column].copy(),
+            change.sizes[column],
+        )
         possible = (before >= channel.low) & (before <= channel.high)
         if not possible.any():
             continue

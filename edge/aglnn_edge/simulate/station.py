@@ -62,14 +62,27 @@ def simulate_station(
 
     wet, sunshine = wander(60), np.exp(0.2 * wander(30))
     tide_phase = 2 * np.pi * (times_s / TIDE_S + rng.random())
-    tide = (np.sin(tide_phase) + 0.25 * np.sin(tide_phase / 2)) * (1 + 0.25 * np.sin(times_s / (2.35 * DAY_S)))
+    tide = (np.sin(tide_phase) + 0.25 * np.sin(tide_phase / 2)) * (
+        1 + 0.25 * np.sin(times_s / (2.35 * DAY_S))
+    )
     columns = []
     for name in channels:
-        dynamics, (daily, tidal, weather, noise) = DYNAMICS.get(name, OTHER), rng.lognormal(0, 0.3, 4)
+        dynamics, (daily, tidal, weather, noise) = (
+            DYNAMICS.get(name, OTHER),
+            rng.lognormal(0, 0.3, 4),
+        )
         day = 2 * np.pi * (times_s / DAY_S - rng.uniform(0.33, 0.42))
-        cycle = sunshine * (np.sin(day) - rng.uniform(0, 0.3) * np.cos(2 * day)) * (0.5 if water == "lake" else 1)
-        share = daily * dynamics.daily * cycle + weather * dynamics.weather * (0.8 * wet + 0.6 * wander(40))
-        share += 0.3 * dynamics.weather * np.sin(2 * np.pi * (times_s / (365 * DAY_S) + rng.random()))
+        cycle = (
+            sunshine
+            * (np.sin(day) - rng.uniform(0, 0.3) * np.cos(2 * day))
+            * (0.5 if water == "lake" else 1)
+        )
+        share = daily * dynamics.daily * cycle + weather * dynamics.weather * (
+            0.8 * wet + 0.6 * wander(40)
+        )
+        share += (
+            0.3 * dynamics.weather * np.sin(2 * np.pi * (times_s / (365 * DAY_S) + rng.random()))
+        )
         share += noise * dynamics.noise * (rng.standard_normal(len(times_s)) + 1.2 * wander(2))
         level = rng.uniform(*dynamics.level)
         if water == "estuary":
@@ -80,7 +93,9 @@ def simulate_station(
         if analyser_s and name in ANALYSERS:
             values[elapsed_s % analyser_s >= interval_s] = np.nan
         columns.append(values)
-    return Readings(station, tuple(channels), times_s, np.column_stack(columns), labels=np.zeros(len(times_s)))
+    return Readings(
+        station, tuple(channels), times_s, np.column_stack(columns), labels=np.zeros(len(times_s))
+    )
 
 
 def _wander(rng: np.random.Generator, elapsed_s: np.ndarray, knot_s: float) -> np.ndarray:

@@ -18,7 +18,9 @@ from aglnn_edge.store.state_dir import give_to_owner, installed_path
 SWAP_S = 600.0
 SET_META = "INSERT OR REPLACE INTO meta VALUES (?, ?)"
 WITHDRAW = "UPDATE installs SET withdrawn = ? WHERE id = ?"
-AUDIT = "INSERT INTO audit (time, station, what, action, event, who, note) VALUES (?, ?, ?, ?, ?, ?, ?)"
+AUDIT = (
+    "INSERT INTO audit (time, station, what, action, event, who, note) VALUES (?, ?, ?, ?, ?, ?, ?)"
+)
 
 
 class Install(NamedTuple):
@@ -36,20 +38,29 @@ def acknowledge_event(folder: Path, event_id: str, by: str = "", note: str = "")
 
 
 def mark_event(
-    folder: Path, event_id: str, label: Literal["real", "false"] | None, by: str = "", note: str = ""
+    folder: Path,
+    event_id: str,
+    label: Literal["real", "false"] | None,
+    by: str = "",
+    note: str = "",
 ) -> None:
     """Label the event's readings for the next training; None takes the mark away."""
     _remark(folder, Mark(event_id, label, by, note))
 
 
-def write_remark(write: Callable[..., object], station: str, request: Acknowledge | Mark, time_s: float) -> None:
+def write_remark(
+    write: Callable[..., object], station: str, request: Acknowledge | Mark, time_s: float
+) -> None:
     """Store a mark or an acknowledgement. `write` runs a statement in the caller's transaction."""
     if isinstance(request, Mark):
         write("UPDATE events SET label = ? WHERE id = ?", (request.label, request.event))
         action = "mark"
         what = f"marked event {request.event} as {request.label or 'unknown'}"
     else:
-        write("UPDATE events SET acknowledged = ifnull(acknowledged, ?) WHERE id = ?", (time_s, request.event))
+        write(
+            "UPDATE events SET acknowledged = ifnull(acknowledged, ?) WHERE id = ?",
+            (time_s, request.event),
+        )
         action = "acknowledge"
         what = f"acknowledged event {request.event}"
     write(AUDIT, (time_s, station, what, action, request.event, request.by, request.note))
@@ -79,7 +90,9 @@ def install(folder: Path, files: Mapping[str | None, Path], settings: object = N
         ORDER BY id DESC LIMIT 1"""
     with transaction(folder) as db:
         for row in rows:
-            if db.execute(newest, row[:1]).fetchone() != row[:2]:  # or one rollback would undo nothing
+            if (
+                db.execute(newest, row[:1]).fetchone() != row[:2]
+            ):  # or one rollback would undo nothing
                 db.execute("INSERT INTO installs VALUES (NULL, ?, ?, ?, ?, NULL)", row)
                 audit(db, row[0], f"installed model {row[1]}")
         if settings:
@@ -89,7 +102,11 @@ def install(folder: Path, files: Mapping[str | None, Path], settings: object = N
 def tell_service(folder: Path) -> str:
     """Have the service take up what is installed. Returns words that say when that takes effect."""
     done = await_answer(folder, leave_request(folder, "", ReloadModels()), SWAP_S)
-    return "the service has made the change" if done else "the change takes effect when the service starts"
+    return (
+        "the service has made the change"
+        if done
+        else "the change takes effect when the service starts"
+    )
 
 
 def roll_back(folder: Path, station: str | None) -> Install:
@@ -99,7 +116,9 @@ def roll_back(folder: Path, station: str | None) -> Install:
     newest = next((each for each in standing if each.station in (station, None)), None)
     if newest is None:
         hint = "; name a station with --station" if standing and station is None else ""
-        raise AglnnError(f"no model is installed for {station or 'all stations'}, so there is none to roll back{hint}")
+        raise AglnnError(
+            f"no model is installed for {station or 'all stations'}, so there is none to roll back{hint}"
+        )
     if newest.station != station:
         raise AglnnError(
             f"{station} uses {newest.model}, which was installed for all stations;"

@@ -23,13 +23,20 @@ FORMAT = b"aglnn backup 1"
 
 
 def write_backup(folder: Path, site: SiteConfig, out: Path) -> None:
-    with replacing(out) as draft, TemporaryDirectory(dir=draft.parent) as scratch, Queries(folder) as queries:
+    with replacing(out) as draft, TemporaryDirectory(dir=draft.parent) as scratch, Queries(
+        folder
+    ) as queries:
         if queries.rows("PRAGMA quick_check(1)") != [("ok",)]:
             raise InputError(f"the store in {folder} is damaged, so {out} is left as it was")
-        if shutil.disk_usage(scratch).free < 2 * (folder / DATABASE).stat().st_size:  # a full disk costs history
+        if (
+            shutil.disk_usage(scratch).free < 2 * (folder / DATABASE).stat().st_size
+        ):  # a full disk costs history
             raise InputError(f"the disk of {out} needs twice the size of the store free")
         tables = site.with_settings(queries.meta("settings")).tables()
-        for table in (*tables.get("notify", []), *(tables.get(name, {}) for name in ("mqtt", "http", "heartbeat"))):
+        for table in (
+            *tables.get("notify", []),
+            *(tables.get(name, {}) for name in ("mqtt", "http", "heartbeat")),
+        ):
             for key in ("url", "username", "password"):
                 table.pop(key, None)
         queries.rows("VACUUM INTO ?", str(Path(scratch, DATABASE).absolute()))
@@ -49,11 +56,22 @@ def unpack_backup(file: Path, scratch: Path) -> None:
             with ZipFile(source) as archive:
                 if archive.open("format").read(100) != FORMAT:
                     raise ValueError("its format is not 1; upgrade aglnn-edge")
-                if sum(member.file_size for member in archive.infolist()) > shutil.disk_usage(scratch).free:
+                if (
+                    sum(member.file_size for member in archive.infolist())
+                    > shutil.disk_usage(scratch).free
+                ):
                     raise ValueError(f"the disk of {scratch.parent} has no room for it")
                 archive.getinfo(DATABASE)
                 archive.extractall(scratch)
-        except (BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, ValueError, OSError) as error:
+        except (
+            BadZipFile,
+            zlib.error,
+            EOFError,
+            KeyError,
+            RuntimeError,
+            ValueError,
+            OSError,
+        ) as error:
             raise InputError(f"{file} is not a usable backup: {error}") from None
 
 
@@ -61,7 +79,9 @@ def restore_backup(file: Path, folder: Path, site: SiteConfig, *, overwrite: boo
     """The database moves in last, so that a power cut leaves no half of a restore in use."""
     with hold(folder), TemporaryDirectory(dir=folder) as name:
         if (folder / DATABASE).exists() and not overwrite:
-            raise InputError(f"{folder} already holds a store; --force replaces it, and all its history")
+            raise InputError(
+                f"{folder} already holds a store; --force replaces it, and all its history"
+            )
         unpack_backup(file, scratch := Path(name))
         with Queries(scratch) as queries:
             device = queries.device().device
@@ -69,7 +89,10 @@ def restore_backup(file: Path, folder: Path, site: SiteConfig, *, overwrite: boo
             now = Clock(queries.meta("clock")).now
         with transaction(scratch) as db:
             # The old board went on to send what was due. Reminders, and pages that are still to come, stand.
-            db.execute("UPDATE notices SET due = NULL, told = body WHERE due <= ? AND told != body", (now.steady_s,))
+            db.execute(
+                "UPDATE notices SET due = NULL, told = body WHERE due <= ? AND told != body",
+                (now.steady_s,),
+            )
             db.execute(SET_META, ("name", msgspec.json.encode(device or None)))
             db.execute(SET_META, ("restored", msgspec.json.encode(True)))
             if settings:

@@ -25,7 +25,9 @@ class Row(msgspec.Struct, omit_defaults=True):
     maintenance: bool = False
     join_s: float = 0.0  # how long its source may take to send the rest of it
     arrived_s: float = 0.0  # on the steady clock
-    borrowed: Dict[str, float] = {}  # values that are stored under another time, and scored with this reading
+    borrowed: Dict[
+        str, float
+    ] = {}  # values that are stored under another time, and scored with this reading
     last_part_s: float = -math.inf
 
     @property
@@ -33,7 +35,9 @@ class Row(msgspec.Struct, omit_defaults=True):
         return max(self.time_s, self.last_part_s)
 
     def repeats(self, stored: Row) -> bool:
-        return self.values.items() <= stored.values.items() and self.maintenance <= stored.maintenance
+        return (
+            self.values.items() <= stored.values.items() and self.maintenance <= stored.maintenance
+        )
 
     def adds_nothing_to(self, stored: Row) -> bool:
         return self.values.keys() <= stored.values.keys() and self.maintenance <= stored.maintenance
@@ -98,10 +102,15 @@ def unpack(
     rows: Sequence[tuple[float, int, bytes]], layouts: Mapping[int, Layout], thinned: bool = False
 ) -> StoredSteps:
     """From rows of time, layout and data. A channel or field that a step was stored without is NaN."""
-    runs = [(layouts[layout], list(map(itemgetter(2), run))) for layout, run in groupby(rows, itemgetter(1))]
+    runs = [
+        (layouts[layout], list(map(itemgetter(2), run)))
+        for layout, run in groupby(rows, itemgetter(1))
+    ]
     channels = tuple(dict.fromkeys(name for layout, _ in runs for name in layout.channels))
     fields: dict[str, Any] = {name: np.full(len(rows), np.nan, np.float32) for name in STEP_FIELDS}
-    fields.update({name: np.full((len(rows), len(channels)), np.nan, np.float32) for name in CHANNEL_FIELDS})
+    fields.update(
+        {name: np.full((len(rows), len(channels)), np.nan, np.float32) for name in CHANNEL_FIELDS}
+    )
     here = slice(0)
     for layout, blobs in runs:
         data = np.frombuffer(b"".join(blobs), "<f4").reshape(len(blobs), -1)

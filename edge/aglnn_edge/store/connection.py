@@ -13,26 +13,42 @@ from aglnn_edge.store.schema import INDEXES, PAGE_BYTES, TABLES, VERSION
 from aglnn_edge.store.state_dir import DATABASE, FolderInUse, create_file, hold
 
 
-def open_for_writing(folder: Path | None, *, wait_s: float = 10.0, held: bool = False) -> sqlite3.Connection:
+def open_for_writing(
+    folder: Path | None, *, wait_s: float = 10.0, held: bool = False
+) -> sqlite3.Connection:
     """The folder's database, made if need be; with no folder, one in memory. The caller begins transactions.
 
     `held` says that the caller holds the folder.
     """
     if folder:
         create_file(folder / DATABASE)
-    db = sqlite3.connect(folder / DATABASE if folder else ":memory:", timeout=wait_s, isolation_level=None)
+    db = sqlite3.connect(
+        folder / DATABASE if folder else ":memory:", timeout=wait_s, isolation_level=None
+    )
     try:
         fresh = folder is None or _is_fresh(db, folder, held)
         db.execute(f"PRAGMA page_size = {PAGE_BYTES}")
         db.execute("PRAGMA journal_mode = WAL")
-        db.execute("PRAGMA synchronous = FULL")  # NORMAL can lose acknowledged readings in a power cut
-        db.execute("PRAGMA cache_size = -1024")  # in kB; room for the newest page of each of 200 stations
-        db.execute("PRAGMA cache_spill = OFF")  # or a large batch writes the same pages again and again
+        db.execute(
+            "PRAGMA synchronous = FULL"
+        )  # NORMAL can lose acknowledged readings in a power cut
+        db.execute(
+            "PRAGMA cache_size = -1024"
+        )  # in kB; room for the newest page of each of 200 stations
+        db.execute(
+            "PRAGMA cache_spill = OFF"
+        )  # or a large batch writes the same pages again and again
         db.execute("PRAGMA secure_delete = OFF")  # Debian's default rewrites each freed page
         if fresh:
-            tables = [f"CREATE TABLE IF NOT EXISTS {name} {columns}" for name, columns in TABLES.items()]
+            tables = [
+                f"CREATE TABLE IF NOT EXISTS {name} {columns}" for name, columns in TABLES.items()
+            ]
             indexes = [f"CREATE INDEX IF NOT EXISTS {index}" for index in INDEXES]
-            db.executescript(";".join(["BEGIN IMMEDIATE", *tables, *indexes, f"PRAGMA user_version={VERSION};COMMIT"]))
+            db.executescript(
+                ";".join(
+                    ["BEGIN IMMEDIATE", *tables, *indexes, f"PRAGMA user_version={VERSION};COMMIT"]
+                )
+            )
     except BaseException:
         db.close()
         raise
@@ -46,7 +62,9 @@ def open_for_reading(folder: Path) -> sqlite3.Connection:
         if not _is_fresh(db, folder):
             return db
         db.close()
-    raise InputError(f"no service has run in {folder}; start one with `aglnn-edge run`, or give its --state-dir")
+    raise InputError(
+        f"no service has run in {folder}; start one with `aglnn-edge run`, or give its --state-dir"
+    )
 
 
 def connect_read_only(path: Path) -> sqlite3.Connection:
@@ -77,7 +95,9 @@ def _is_fresh(db: sqlite3.Connection, folder: Path, held: bool = False) -> bool:
     """Whether it has no tables yet. An older format is migrated first, but never under a service that is using it."""
     (version,) = db.execute("PRAGMA user_version").fetchone()
     if version > VERSION:
-        raise InputError(f"the store in {folder} has format {version}; this program reads format {VERSION}")
+        raise InputError(
+            f"the store in {folder} has format {version}; this program reads format {VERSION}"
+        )
     if 0 < version < VERSION:
         from aglnn_edge.store.migrations import migrate
 

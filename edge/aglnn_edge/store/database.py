@@ -25,7 +25,9 @@ from aglnn_edge.times import HOUR_S
 MEMORY_BYTES = 32 << 20
 EVENTS_IN_MEMORY = 1000  # the newest, so that one which is found again is not paged again
 LOCK_WAIT_S = 3.0
-MAX_QUICK_MOVES = 10  # a card that damages every new file is then left to the slower pace of `check_disk`
+MAX_QUICK_MOVES = (
+    10  # a card that damages every new file is then left to the slower pace of `check_disk`
+)
 ROWS_PER_CHECKPOINT = 1400  # if they come from one reading at a time, these fill most of the log
 
 _FAILURES = (sqlite3.DatabaseError, OSError)
@@ -34,7 +36,9 @@ _DAMAGE_WORDS = ("malformed", "not a database", "no such table")
 _NEWEST_CHECKPOINTS = """SELECT station, epoch, max(time) AS time FROM checkpoints AS each
     WHERE epoch = (SELECT max(epoch) FROM checkpoints WHERE station = each.station) GROUP BY station"""
 _NEEDED_IN_MEMORY = {
-    **dict.fromkeys(("meta", "stations", "settings", "inbox", "outbox", "notices", "receipts", "installs"), ""),
+    **dict.fromkeys(
+        ("meta", "stations", "settings", "inbox", "outbox", "notices", "receipts", "installs"), ""
+    ),
     "events": f"WHERE end IS NULL OR rowid > (SELECT max(rowid) FROM events) - {EVENTS_IN_MEMORY}",
     "checkpoints": f"JOIN ({_NEWEST_CHECKPOINTS}) USING (station, epoch, time)",
     "readings": f"JOIN ({_NEWEST_CHECKPOINTS}) AS newest USING (station, epoch) WHERE readings.time > newest.time",
@@ -46,7 +50,9 @@ class Database:
         self.folder = folder
         self.counters: Counter[str] = Counter()
         self.failure = ""  # why it is in memory
-        self.moves = 0  # between disk and memory; what the other place lacked must then be written again
+        self.moves = (
+            0  # between disk and memory; what the other place lacked must then be written again
+        )
         self._quota = Quota(folder, max_bytes)
         self._journal: list[tuple[str, Sequence[Sequence[object]]]] = []
         self._logged_rows = 0
@@ -65,7 +71,11 @@ class Database:
 
     def problems(self) -> list[str]:
         damage, until_s = self._damage
-        return [problem for problem in (self.failure, damage if time.monotonic() < until_s else "") if problem]
+        return [
+            problem
+            for problem in (self.failure, damage if time.monotonic() < until_s else "")
+            if problem
+        ]
 
     def read(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
         while True:
@@ -115,14 +125,18 @@ class Database:
         if self._logged_rows < ROWS_PER_CHECKPOINT:
             return False
         self._logged_rows = 0
-        with suppress(sqlite3.DatabaseError):  # the next write will meet the same failure, and deal with it
+        with suppress(
+            sqlite3.DatabaseError
+        ):  # the next write will meet the same failure, and deal with it
             self._db.execute("PRAGMA wal_checkpoint")
         return True
 
     def check_disk(self) -> None:
         """Between transactions, now and then: follow the free space, or try the disk again."""
         if not self.failure:
-            with suppress(*_FAILURES):  # the next write will meet the same failure, and deal with it
+            with suppress(
+                *_FAILURES
+            ):  # the next write will meet the same failure, and deal with it
                 self._quota.apply(self._db)
             return
         self._move_to_disk()
@@ -170,7 +184,10 @@ class Database:
         except _FAILURES:
             return False
         if released:
-            log.warning("the disk of %s is full; the oldest history will make way for new readings", self.folder)
+            log.warning(
+                "the disk of %s is full; the oldest history will make way for new readings",
+                self.folder,
+            )
         self.counters["freed"] += freed
         return released or freed > 0
 
@@ -183,10 +200,15 @@ class Database:
         with suppress(*_FAILURES):
             if damaged:
                 path = _set_aside(path)
-                self._damage = (f"the store was damaged; it is set aside as {path.name}", time.monotonic() + HOUR_S)
+                self._damage = (
+                    f"the store was damaged; it is set aside as {path.name}",
+                    time.monotonic() + HOUR_S,
+                )
             self._left_behind = connect_read_only(path)
         for table, which in _NEEDED_IN_MEMORY.items():
-            _insert(self._db, table, self.read_left_behind(f"SELECT {table}.* FROM {table} {which}"))
+            _insert(
+                self._db, table, self.read_left_behind(f"SELECT {table}.* FROM {table} {which}")
+            )
         log.error("%s", self.problems()[-1])
         write_trouble(self.folder, self.failure)
         if damaged and self.moves < MAX_QUICK_MOVES:
@@ -203,7 +225,10 @@ class Database:
                     disk.execute("BEGIN IMMEDIATE")
                     for table in TABLES:
                         _insert(disk, table, self._db.execute(f"SELECT * FROM {table}"))
-                    disk.execute("INSERT INTO audit (time, what) VALUES (?, ?)", (time.time(), self.problems()[-1]))
+                    disk.execute(
+                        "INSERT INTO audit (time, what) VALUES (?, ?)",
+                        (time.time(), self.problems()[-1]),
+                    )
                 break
             except sqlite3.DatabaseError as error:
                 if not ("is full" in str(error) and self._make_room(disk)):
@@ -217,7 +242,10 @@ class Database:
         log.info("the store is being written again")
 
     def _used_bytes(self) -> int:
-        return int(self.read("PRAGMA page_count")[0][0] - self.read("PRAGMA freelist_count")[0][0]) * PAGE_BYTES
+        return (
+            int(self.read("PRAGMA page_count")[0][0] - self.read("PRAGMA freelist_count")[0][0])
+            * PAGE_BYTES
+        )
 
 
 def _insert(db: sqlite3.Connection, table: str, rows: Iterable[Sequence[object]]) -> None:
@@ -226,7 +254,11 @@ def _insert(db: sqlite3.Connection, table: str, rows: Iterable[Sequence[object]]
 
 
 def _set_aside(path: Path) -> Path:
-    aside = next(name for n in count(1) if not (name := path.with_name(f"{path.stem}-damaged-{n}.db")).exists())
+    aside = next(
+        name
+        for n in count(1)
+        if not (name := path.with_name(f"{path.stem}-damaged-{n}.db")).exists()
+    )
     for suffix in ("-wal", "-shm", ""):
         with suppress(FileNotFoundError):
             Path(f"{path}{suffix}").rename(f"{aside}{suffix}")

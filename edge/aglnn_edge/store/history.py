@@ -29,12 +29,20 @@ _IMPORT = """INSERT INTO readings (station, time, epoch, vals, maintenance, labe
     ON CONFLICT (station, time, epoch) DO UPDATE SET label = ifnull(excluded.label, label)"""
 
 
-def load_readings(queries: Queries, station: str, since_s: float = -math.inf, until_s: float = math.inf) -> Readings:
+def load_readings(
+    queries: Queries, station: str, since_s: float = -math.inf, until_s: float = math.inf
+) -> Readings:
     """The readings as they came, labelled by the marks on their events, or else by their imported file."""
     marks = array("d")
     cells: dict[str, array[float]] = defaultdict(lambda: array("d"))
     for row, reading in enumerate(queries.readings(station, since_s, until_s)):
-        marks.extend((reading.time_s, reading.maintenance, math.nan if reading.label is None else reading.label))
+        marks.extend(
+            (
+                reading.time_s,
+                reading.maintenance,
+                math.nan if reading.label is None else reading.label,
+            )
+        )
         for name, value in reading.values.items():
             cells[name].extend((row, value))
     times_s, maintenance, labels = np.array(marks).reshape(-1, 3).T
@@ -51,7 +59,9 @@ def load_readings(queries: Queries, station: str, since_s: float = -math.inf, un
 
 
 def some_steps(steps: StoredSteps, rows: slice | np.ndarray) -> StoredSteps:
-    columns: dict[str, Any] = {name: part[rows] for name, part in vars(steps).items() if isinstance(part, np.ndarray)}
+    columns: dict[str, Any] = {
+        name: part[rows] for name, part in vars(steps).items() if isinstance(part, np.ndarray)
+    }
     return replace(steps, **columns)
 
 
@@ -78,6 +88,14 @@ def _rows(readings: Readings) -> Iterator[tuple[object, ...]]:
     key = key_of(readings.station)
     count = len(readings)
     resting = [False] * count if readings.maintenance is None else readings.maintenance.tolist()
-    labels = [None] * count if readings.labels is None else readings.labels.tolist()  # SQLite stores NaN as NULL
+    labels = (
+        [None] * count if readings.labels is None else readings.labels.tolist()
+    )  # SQLite stores NaN as NULL
     for row, time_s in enumerate(readings.times_s.tolist()):
-        yield key, time_s, msgspec.msgpack.encode(readings.present_values(row)), resting[row], labels[row]
+        yield (
+            key,
+            time_s,
+            msgspec.msgpack.encode(readings.present_values(row)),
+            resting[row],
+            labels[row],
+        )

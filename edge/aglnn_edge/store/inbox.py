@@ -78,7 +78,9 @@ class Inbox:
         if done < min(newest, self._done):
             self._store.write("DELETE FROM inbox WHERE id <= ?", (self._done,))
         fresh = list(islice(reversed(self._waiting), self._newest - newest))
-        self._store.write_many("INSERT OR REPLACE INTO inbox VALUES (?, ?, ?, ?, ?, ?)", fresh[::-1])
+        self._store.write_many(
+            "INSERT OR REPLACE INTO inbox VALUES (?, ?, ?, ?, ?, ?)", fresh[::-1]
+        )
         receipts = [(number % RECEIPTS_KEPT, digest) for number, digest in self._receipts.items()]
         self._store.write_many("INSERT OR REPLACE INTO receipts VALUES (?, ?)", receipts)
         self._receipts = {}

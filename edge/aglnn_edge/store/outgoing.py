@@ -39,7 +39,9 @@ class OutboxTable:
         self._db.write("DELETE FROM outbox WHERE id > ? AND id <= ?", (after, last))
 
     def give_up(self, after: int, last: int) -> None:
-        ((count,),) = self._db.read("SELECT count(*) FROM outbox WHERE id > ? AND id <= ?", (after, last))
+        ((count,),) = self._db.read(
+            "SELECT count(*) FROM outbox WHERE id > ? AND id <= ?", (after, last)
+        )
         self._db.counters["dropped"] += count
         self.delete(after, last)
 
@@ -85,7 +87,9 @@ class NoticeTable:
         return self._select("due <= ? ORDER BY queued", now_s)
 
     def put(self, notice: Notice) -> None:
-        body, told = map(msgspec.json.encode, (notice.told if notice.reminder else notice.event, notice.told))
+        body, told = map(
+            msgspec.json.encode, (notice.told if notice.reminder else notice.event, notice.told)
+        )
         row = (self._target, notice.event.id, notice.queued_s, notice.due_s, body, told)
         self._db.write("INSERT OR REPLACE INTO notices VALUES (?, ?, ?, ?, ?, ?)", row)
 
@@ -102,12 +106,19 @@ class NoticeTable:
             FROM notices LEFT JOIN events ON id = event WHERE target = ? AND {where}"""
         return [
             Notice(_decode(event), queued_s, due_s, _decode(told), *map(bool, flags))
-            for event, queued_s, due_s, told, *flags in self._db.read(sql, (self._target, *parameters))
+            for event, queued_s, due_s, told, *flags in self._db.read(
+                sql, (self._target, *parameters)
+            )
         ]
 
 
 def notified_targets(db: Database) -> set[str]:
-    return {target for (target,) in db.read("SELECT DISTINCT target FROM notices WHERE target != ?", (_NO_ONE,))}
+    return {
+        target
+        for (target,) in db.read(
+            "SELECT DISTINCT target FROM notices WHERE target != ?", (_NO_ONE,)
+        )
+    }
 
 
 def known_revision(db: Database, event_id: str) -> Event | None:

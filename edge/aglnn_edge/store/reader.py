@@ -121,7 +121,11 @@ class Queries:
         if not self.running():
             return status.stopped(NOT_RUNNING)
         outdated = self._why_outdated()
-        return msgspec.structs.replace(status, state="degraded", problems=[outdated]) if outdated else status
+        return (
+            msgspec.structs.replace(status, state="degraded", problems=[outdated])
+            if outdated
+            else status
+        )
 
     def stations(self) -> list[StationStatus]:
         """Worst first. All are stale while the store is not being kept up, or the broker is away."""
@@ -133,7 +137,9 @@ class Queries:
             raise InputError(f"there is no station {name!r}; `aglnn-edge status` lists them")
         return found[0]
 
-    def events(self, station: str | None = None, *, limit: int = -1, offset: int = 0, **more: Any) -> list[StoredEvent]:
+    def events(
+        self, station: str | None = None, *, limit: int = -1, offset: int = 0, **more: Any
+    ) -> list[StoredEvent]:
         """Newest first. `more` takes the other fields of `EventFilter`."""
         where, values = EventFilter(station, **more).where()
         sql = f"{EVENTS} WHERE {where} ORDER BY listed DESC, start DESC LIMIT ? OFFSET ?"
@@ -143,7 +149,9 @@ class Queries:
         """Oldest first, and one at a time, since 100,000 at once would take 400 MB."""
         where, values = chosen.where()
         with plain_errors(self.folder):
-            yield from starmap(stored_event, self._db.execute(f"{EVENTS} WHERE {where} ORDER BY listed", values))
+            yield from starmap(
+                stored_event, self._db.execute(f"{EVENTS} WHERE {where} ORDER BY listed", values)
+            )
 
     def event_count(self, chosen: EventFilter) -> int:
         where, values = chosen.where()
@@ -157,7 +165,10 @@ class Queries:
 
     def epochs(self, station: str) -> dict[int, tuple[float, float]]:
         """The times of the first and last step of each epoch that has any, in the order that they were scored."""
-        ends = {epoch: self._ends(station, epoch, -math.inf, math.inf) for epoch in self._epochs(station)}
+        ends = {
+            epoch: self._ends(station, epoch, -math.inf, math.inf)
+            for epoch in self._epochs(station)
+        }
         return {epoch: pair for epoch, pair in ends.items() if pair[0] is not None}
 
     def span(self, station: str) -> tuple[float, float] | None:
@@ -187,10 +198,16 @@ class Queries:
                 continue
             period = (key_of(station), epoch, first_s, last_s + _INSTANT_S)
             limit = -1 if max_steps is None else max_steps + 1
-            found = self.rows(f"SELECT time, layout, data {_STEPS} ORDER BY time LIMIT ?", *period, limit)
+            found = self.rows(
+                f"SELECT time, layout, data {_STEPS} ORDER BY time LIMIT ?", *period, limit
+            )
             if max_steps is not None and len(found) > max_steps:
-                kept_s = [time_s for time_s in keep_s if first_s <= time_s <= last_s][: (max_steps - 1) // 2]
-                peaks = self._peaks(key_of(station), epoch, first_s, last_s, max_steps - len(kept_s))
+                kept_s = [time_s for time_s in keep_s if first_s <= time_s <= last_s][
+                    : (max_steps - 1) // 2
+                ]
+                peaks = self._peaks(
+                    key_of(station), epoch, first_s, last_s, max_steps - len(kept_s)
+                )
                 found = list({*peaks, *self._steps_at(key_of(station), epoch, kept_s)})
                 thinned = True
             rows += found
@@ -202,20 +219,28 @@ class Queries:
         return self._unpack(self.rows(sql, key_of(station), count)[::-1])
 
     def last_values(self, station: str) -> dict[str, LastValue]:
-        found = self.rows("SELECT channel, time, value, flag FROM last_values WHERE station = ?", key_of(station))
+        found = self.rows(
+            "SELECT channel, time, value, flag FROM last_values WHERE station = ?", key_of(station)
+        )
         return {channel: LastValue(*rest) for channel, *rest in found}
 
     def reading_count(self, station: str) -> int:
-        return int(self.rows("SELECT count(*) FROM readings WHERE station = ?", key_of(station))[0][0])
+        return int(
+            self.rows("SELECT count(*) FROM readings WHERE station = ?", key_of(station))[0][0]
+        )
 
-    def readings(self, station: str, since_s: float = -math.inf, until_s: float = math.inf) -> Iterator[StoredReading]:
+    def readings(
+        self, station: str, since_s: float = -math.inf, until_s: float = math.inf
+    ) -> Iterator[StoredReading]:
         """As they came, late ones too, in time order."""
         after = (since_s, -math.inf)
         sql = """SELECT time, epoch, vals, maintenance, label FROM readings
             WHERE station = ? AND (time, epoch) > (?, ?) AND time <= ? ORDER BY time, epoch LIMIT ?"""
         while page := self.rows(sql, key_of(station), *after, until_s, _PAGE_ROWS):
             for time_s, _, values, maintenance, label in page:
-                yield StoredReading(time_s, msgspec.msgpack.decode(values), bool(maintenance), label)
+                yield StoredReading(
+                    time_s, msgspec.msgpack.decode(values), bool(maintenance), label
+                )
             after = page[-1][:2]
 
     def maintenance_marks(self, station: str) -> list[tuple[float, bool]]:
@@ -243,7 +268,9 @@ class Queries:
         if event is not None:
             tests["event = ?"] = (event,)
         sql = f"SELECT time, station, what, action, event, who, note FROM audit WHERE {' AND '.join(tests)}"
-        found = self.rows(f"{sql} ORDER BY time DESC, rowid DESC LIMIT ?", *chain(*tests.values()), limit)
+        found = self.rows(
+            f"{sql} ORDER BY time DESC, rowid DESC LIMIT ?", *chain(*tests.values()), limit
+        )
         return list(starmap(AuditEntry, found))
 
     def settings(self, site: SiteConfig) -> SiteConfig:
@@ -251,14 +278,25 @@ class Queries:
         stored = self.meta("settings")
         if any(site.station_tables().values()):
             return site.with_settings(stored)
-        zones = {"stations": {status.station: {"timezone": status.timezone} for status in self.stations()}}
+        zones = {
+            "stations": {
+                status.station: {"timezone": status.timezone} for status in self.stations()
+            }
+        }
         return site.with_tables(stored["tables"] if stored else zones)
 
     def _why_outdated(self) -> str:
         quiet_s = time.time() - (self.meta("clock") or [time.time()])[0]
         if quiet_s > 3 * FORCED_COMMIT_S:
-            return read_trouble(self.folder) or f"the service has stored nothing for {format_duration(quiet_s)}"
-        frozen = f"the service has not responded for over {format_duration(FROZEN_S)}" if is_frozen(self.folder) else ""
+            return (
+                read_trouble(self.folder)
+                or f"the service has stored nothing for {format_duration(quiet_s)}"
+            )
+        frozen = (
+            f"the service has not responded for over {format_duration(FROZEN_S)}"
+            if is_frozen(self.folder)
+            else ""
+        )
         return read_trouble(self.folder) or frozen
 
     def _statuses(self, where: str, *parameters: object) -> list[StationStatus]:
@@ -266,7 +304,10 @@ class Queries:
         statuses = [msgspec.json.decode(status, type=StationStatus) for (status,) in found]
         why = self._why_outdated() if self.running() else NOT_RUNNING
         if not why and not self.device().online:
-            return [status if status.state == "stale" else status.unwatched(NO_BROKER) for status in statuses]
+            return [
+                status if status.state == "stale" else status.unwatched(NO_BROKER)
+                for status in statuses
+            ]
         return [status.unwatched(why) for status in statuses] if why else statuses
 
     def _epochs(self, station: str) -> range:
@@ -287,9 +328,15 @@ class Queries:
 
     def _steps_at(self, key: int, epoch: int, times_s: Sequence[float]) -> list[Any]:
         sql = f"SELECT time, layout, data {_STEPS}"
-        return [row for at_s in times_s for row in self.rows(sql, key, epoch, at_s - _ROUNDING_S, at_s + _ROUNDING_S)]
+        return [
+            row
+            for at_s in times_s
+            for row in self.rows(sql, key, epoch, at_s - _ROUNDING_S, at_s + _ROUNDING_S)
+        ]
 
-    def _peaks(self, key: int, epoch: int, first_s: float, last_s: float, max_steps: int) -> list[Any]:
+    def _peaks(
+        self, key: int, epoch: int, first_s: float, last_s: float, max_steps: int
+    ) -> list[Any]:
         """The top step of each part of the period. The last step is a part by itself, since it shows the present."""
         parts = max(max_steps - 1, 1)
         edges = [first_s + (last_s - first_s) * part / parts for part in range(parts)]

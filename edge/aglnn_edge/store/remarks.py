@@ -14,16 +14,24 @@ _TRAIL = "time, station, what, action, event, who, note"
 
 
 def find_event(db: Database, event_id: str) -> StoredEvent | None:
-    return next((stored_event(*row) for row in db.read(f"{EVENTS} WHERE id = ?", (event_id,))), None)
+    return next(
+        (stored_event(*row) for row in db.read(f"{EVENTS} WHERE id = ?", (event_id,))), None
+    )
 
 
 def open_events(db: Database, station: str) -> list[StoredEvent]:
-    return [stored_event(*row) for row in db.read(f"{EVENTS} WHERE station = ? AND end IS NULL", (key_of(station),))]
+    return [
+        stored_event(*row)
+        for row in db.read(f"{EVENTS} WHERE station = ? AND end IS NULL", (key_of(station),))
+    ]
 
 
 def unmark(db: Database, event_id: str) -> None:
     """Take away its acknowledgement and any mark of "false alarm"."""
-    db.write("UPDATE events SET acknowledged = NULL, label = nullif(label, 'false') WHERE id = ?", (event_id,))
+    db.write(
+        "UPDATE events SET acknowledged = NULL, label = nullif(label, 'false') WHERE id = ?",
+        (event_id,),
+    )
 
 
 def listed_events(db: Database, newest: int, since: int | None) -> list[str]:
@@ -42,8 +50,12 @@ def trail_of(db: Database, event_id: str) -> list[Any]:
     return db.read(sql, (event_id, MAX_REMARKS))[::-1]
 
 
-def copy_remarks(db: Database, event_id: str, remarks: Sequence[object], trail: Sequence[Sequence[object]]) -> None:
+def copy_remarks(
+    db: Database, event_id: str, remarks: Sequence[object], trail: Sequence[Sequence[object]]
+) -> None:
     """Take over what a board has said of an event: its peak, when it was acknowledged, its label, and its trail."""
-    db.write("UPDATE events SET peak = ?, acknowledged = ?, label = ? WHERE id = ?", (*remarks, event_id))
+    db.write(
+        "UPDATE events SET peak = ?, acknowledged = ?, label = ? WHERE id = ?", (*remarks, event_id)
+    )
     db.write("DELETE FROM audit WHERE event = ?", (event_id,))
     db.write_many(f"INSERT INTO audit ({_TRAIL}) VALUES (?, ?, ?, ?, ?, ?, ?)", trail)

@@ -22,7 +22,9 @@ def check_remark(by: str, note: str) -> None:
     """Refuse a name or a note that is too long, or is not text."""
     for what, text, limit in (("name", by, MAX_NAME), ("note", note, MAX_NOTE)):
         if len(text) > limit:
-            raise InputError(f"a {what} may have {limit} characters at most, and this one has {len(text):,}")
+            raise InputError(
+                f"a {what} may have {limit} characters at most, and this one has {len(text):,}"
+            )
         if any("\ud800" <= char <= "\udfff" for char in text):
             raise InputError(f"the {what} is not UTF-8 text")
 
@@ -78,7 +80,9 @@ class ListEvents(msgspec.Struct, tag=True):
     since: Optional[int] = None  # a device's `changes`; the events remarked on after it come too
 
 
-RemoteRequest = Union[Maintain, Acknowledge, Mark, Snooze, ListEvents]  # all that may be asked over MQTT
+RemoteRequest = Union[
+    Maintain, Acknowledge, Mark, Snooze, ListEvents
+]  # all that may be asked over MQTT
 Request = Union[Maintain, Snooze, ReloadModels, Backfill, Forget]
 
 
@@ -93,7 +97,10 @@ def leave_request(folder: Path, station: str, request: msgspec.Struct) -> int:
 
 def add_request(db: sqlite3.Connection, station: str, request: msgspec.Struct) -> int:
     row = (station, msgspec.json.encode(request), time.time())
-    return db.execute("INSERT INTO requests (station, body, time) VALUES (?, ?, ?)", row).lastrowid or 0
+    return (
+        db.execute("INSERT INTO requests (station, body, time) VALUES (?, ?, ?)", row).lastrowid
+        or 0
+    )
 
 
 def await_answer(folder: Path, request: int, timeout_s: float) -> bool:
@@ -108,5 +115,7 @@ def await_answer(folder: Path, request: int, timeout_s: float) -> bool:
             if answer is not None or not running:
                 return answer is not None
             if read_trouble(folder) or time.monotonic() > deadline:
-                raise UnansweredError("the service has not answered, and will act when it can; see `aglnn-edge status`")
+                raise UnansweredError(
+                    "the service has not answered, and will act when it can; see `aglnn-edge status`"
+                )
             time.sleep(0.05)

@@ -51,7 +51,9 @@ class Quota:
         (page_bytes,) = db.execute("PRAGMA page_size").fetchone()
         free_bytes = shutil.disk_usage(self._folder).free
         room_bytes = (self._folder / DATABASE).stat().st_size + free_bytes - self._margin_bytes
-        db.execute(f"PRAGMA max_page_count = {max(1, min(room_bytes, self._max_bytes) // page_bytes)}")
+        db.execute(
+            f"PRAGMA max_page_count = {max(1, min(room_bytes, self._max_bytes) // page_bytes)}"
+        )
         db.execute(f"PRAGMA wal_autocheckpoint = {max(1, self._margin_bytes // 3 // page_bytes)}")
         db.execute(f"PRAGMA journal_size_limit = {self._margin_bytes}")
         if free_bytes > 3 * self._margin_bytes and not self._reserve.exists():
@@ -59,7 +61,10 @@ class Quota:
                 self._reserve.write_bytes(bytes(self._margin_bytes))
 
     def give_up_reserve(self) -> bool:
-        if shutil.disk_usage(self._folder).free > self._margin_bytes // 2 or not self._reserve.exists():
+        if (
+            shutil.disk_usage(self._folder).free > self._margin_bytes // 2
+            or not self._reserve.exists()
+        ):
             return False
         self._reserve.unlink()
         return True
@@ -76,11 +81,17 @@ def free_oldest(execute: Execute, wanted: int) -> int:
 
 
 def _free_steps(execute: Execute, wanted: int, most_spared: int) -> int:
-    first_time = "SELECT time FROM steps WHERE steps.station = stations.station ORDER BY epoch, time LIMIT 1"
+    first_time = (
+        "SELECT time FROM steps WHERE steps.station = stations.station ORDER BY epoch, time LIMIT 1"
+    )
     freed = 0
-    for station, replay_steps in list(execute(f"SELECT station, replay_steps FROM stations ORDER BY ({first_time})")):
+    for station, replay_steps in list(
+        execute(f"SELECT station, replay_steps FROM stations ORDER BY ({first_time})")
+    ):
         if spared := _step_at(execute, station, "DESC", min(replay_steps, most_spared)):
-            freed += _delete_before(execute, station, min(spared, _step_at(execute, station, "ASC", wanted) or spared))
+            freed += _delete_before(
+                execute, station, min(spared, _step_at(execute, station, "ASC", wanted) or spared)
+            )
         if freed >= wanted:
             break
     return freed
@@ -92,18 +103,27 @@ def free_older(execute: Execute, keep_s: float) -> int:
     for station, replay_steps in list(execute("SELECT station, replay_steps FROM stations")):
         oldest = _step_at(execute, station, "ASC", 0)
         newest = _step_at(execute, station, "DESC", 0)
-        if not oldest or not newest or oldest[1] >= newest[1] - keep_s or freed >= MAX_EXPIRED_STEPS:
+        if (
+            not oldest
+            or not newest
+            or oldest[1] >= newest[1] - keep_s
+            or freed >= MAX_EXPIRED_STEPS
+        ):
             continue
         if spared := _step_at(execute, station, "DESC", replay_steps):
             most = _step_at(execute, station, "ASC", MAX_FREED_STEPS) or spared
-            freed += _delete_before(execute, station, min(spared, most, (oldest[0], newest[1] - keep_s)))
+            freed += _delete_before(
+                execute, station, min(spared, most, (oldest[0], newest[1] - keep_s))
+            )
     return freed
 
 
 def prune_logs(execute: Execute) -> None:
     """Delete the oldest finished rows of the small tables, which would otherwise grow for ever."""
     for table, finished in _LOGS.items():
-        ((first, last),) = execute(f"SELECT (SELECT min(rowid) FROM {table}), (SELECT max(rowid) FROM {table})")
+        ((first, last),) = execute(
+            f"SELECT (SELECT min(rowid) FROM {table}), (SELECT max(rowid) FROM {table})"
+        )
         if first is not None and last - first > MAX_LOG_ROWS:
             execute(f"DELETE FROM {table} WHERE rowid < ? AND {finished}", (last - MAX_LOG_ROWS,))
 
@@ -116,9 +136,13 @@ def _free_misdated(execute: Execute, wanted: int) -> int:
 def _free_labelled(execute: Execute, wanted: int) -> int:
     """Delete readings from before their station's first step. By now only labelled ones are left there."""
     first_step = "SELECT epoch, time FROM steps WHERE station = readings.station ORDER BY epoch, time LIMIT 1"
-    freed = _delete_readings(execute, f"(epoch, time) < ({first_step}) ORDER BY time LIMIT ?", wanted)
+    freed = _delete_readings(
+        execute, f"(epoch, time) < ({first_step}) ORDER BY time LIMIT ?", wanted
+    )
     if freed:
-        log.warning("freed %s labelled readings to make room; `history export` saves the rest", f"{freed:,}")
+        log.warning(
+            "freed %s labelled readings to make room; `history export` saves the rest", f"{freed:,}"
+        )
     return freed
 
 
@@ -136,11 +160,15 @@ def _step_at(execute: Execute, station: int, order: str, offset: int) -> tuple[i
 
 def _delete_before(execute: Execute, station: int, step: tuple[int, float]) -> int:
     older = "FROM steps WHERE station = ? AND (epoch, time) < (?, ?)"
-    counts = list(execute(f"SELECT epoch, max(time), count(*) {older} GROUP BY epoch", (station, *step)))
+    counts = list(
+        execute(f"SELECT epoch, max(time), count(*) {older} GROUP BY epoch", (station, *step))
+    )
     for epoch, last_s, _ in counts:
         sql = f"DELETE FROM readings WHERE station = ? AND time <= ? AND epoch IN (?, ?) AND NOT {_LABELLED}"
         execute(sql, (station, last_s, epoch, UNPLACED))
     execute(f"DELETE {older}", (station, *step))
     if counts:
-        execute("DELETE FROM checkpoints WHERE station = ? AND (epoch, time) < (?, ?)", (station, *step))
+        execute(
+            "DELETE FROM checkpoints WHERE station = ? AND (epoch, time) < (?, ?)", (station, *step)
+        )
     return sum(count for _, _, count in counts)

@@ -85,7 +85,9 @@ def hold(folder: Path) -> Iterator[None]:
                 break
             time.sleep(0.05)
         else:
-            raise FolderInUse(f"another aglnn-edge is already using {folder}; stop it, or give another --state-dir")
+            raise FolderInUse(
+                f"another aglnn-edge is already using {folder}; stop it, or give another --state-dir"
+            )
         yield
 
 
@@ -105,11 +107,15 @@ class Pulse:
         self._file: BinaryIO | None = None
 
     def beat(self) -> None:
-        with suppress(OSError):  # the card may be read-only, and `is_frozen` locks a byte for an instant
+        with suppress(
+            OSError
+        ):  # the card may be read-only, and `is_frozen` locks a byte for an instant
             if not self._file:
                 create_file(self._path)
                 self._file = self._path.open("ab")
-            fcntl.lockf(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB, round(time.monotonic() + FROZEN_S))
+            fcntl.lockf(
+                self._file, fcntl.LOCK_EX | fcntl.LOCK_NB, round(time.monotonic() + FROZEN_S)
+            )
 
     def close(self) -> None:
         if self._file:
@@ -119,7 +125,9 @@ class Pulse:
 def is_frozen(folder: Path) -> bool:
     """Whether a `Pulse` has begun, and has then stopped short of this second."""
     with suppress(OSError), _opened(folder / _PULSE) as handle:
-        fcntl.lockf(handle, fcntl.LOCK_SH | fcntl.LOCK_NB, 1, int(time.monotonic()))  # fails while it beats
+        fcntl.lockf(
+            handle, fcntl.LOCK_SH | fcntl.LOCK_NB, 1, int(time.monotonic())
+        )  # fails while it beats
         try:
             fcntl.lockf(handle, fcntl.LOCK_SH | fcntl.LOCK_NB, 1)
         except OSError:

@@ -55,7 +55,9 @@ class Store(Database):
         self._keep_s = config.keep
         self._pruning = Every(PRUNE_S)
         self._row_bytes: dict[str, int] = defaultdict(int)  # by station
-        self._last_values: dict[int, dict[str, _LastValue]] = defaultdict(dict)  # by station, until they are written
+        self._last_values: dict[int, dict[str, _LastValue]] = defaultdict(
+            dict
+        )  # by station, until they are written
 
     def meta(self, key: str) -> Any:
         found = self.read("SELECT value FROM meta WHERE key = ?", (key,))
@@ -78,7 +80,9 @@ class Store(Database):
 
     def readings_at(self, station: int, time_s: float) -> dict[int, Row]:
         """What is stored for that time, by epoch."""
-        found = self.read(f"SELECT epoch, {_ROW} FROM readings WHERE station = ? AND time = ?", (station, time_s))
+        found = self.read(
+            f"SELECT epoch, {_ROW} FROM readings WHERE station = ? AND time = ?", (station, time_s)
+        )
         return {epoch: _row(*row) for epoch, *row in found}
 
     def add_reading(self, station: int, epoch: int, row: Row, earlier: Row | None) -> None:
@@ -87,12 +91,18 @@ class Store(Database):
         borrowed = msgspec.msgpack.encode(row.borrowed) if row.borrowed else None
         sql = """INSERT INTO readings VALUES (?, ?, ?, ?, ?, NULL, ?) ON CONFLICT (station, time, epoch)
             DO UPDATE SET vals = excluded.vals, maintenance = max(maintenance, excluded.maintenance)"""
-        self.write(sql, (station, row.time_s, epoch, msgspec.msgpack.encode(values), row.maintenance, borrowed))
+        self.write(
+            sql,
+            (station, row.time_s, epoch, msgspec.msgpack.encode(values), row.maintenance, borrowed),
+        )
 
     def take_out(self, station: int, epoch: int, row: Row, stored: Row) -> None:
         """Remove the row's values from an epoch that they do not belong to. The rest of `stored` stays."""
         rest = {name: value for name, value in stored.values.items() if name not in row.values}
-        self.write("DELETE FROM readings WHERE station = ? AND time = ? AND epoch = ?", (station, row.time_s, epoch))
+        self.write(
+            "DELETE FROM readings WHERE station = ? AND time = ? AND epoch = ?",
+            (station, row.time_s, epoch),
+        )
         if rest:
             self.add_reading(station, epoch, msgspec.structs.replace(stored, values=rest), None)
 
@@ -110,22 +120,32 @@ class Store(Database):
     def outer_readings(self, station: int, epoch: int) -> list[Row]:
         """The epoch's first and last readings."""
         sql = f"SELECT {_ROW} FROM readings WHERE station = ? AND epoch = ? ORDER BY time"
-        return [_row(*row) for end in ("ASC", "DESC") for row in self.read(f"{sql} {end} LIMIT 1", (station, epoch))]
+        return [
+            _row(*row)
+            for end in ("ASC", "DESC")
+            for row in self.read(f"{sql} {end} LIMIT 1", (station, epoch))
+        ]
 
     def add_steps(self, station: int, epoch: int, results: Results) -> None:
         self._write_steps(station, epoch, self._steps(results))
         self._note_last_values(station, epoch, results)
 
-    def replace_steps(self, station: int, epoch: int, after_s: float, until_s: float, results: Results) -> None:
+    def replace_steps(
+        self, station: int, epoch: int, after_s: float, until_s: float, results: Results
+    ) -> None:
         """Replace the steps of a period that has been scored again. A step that had a score keeps its verdict."""
         period = "FROM steps WHERE station = ? AND epoch = ? AND time > ? AND time <= ?"
-        found = self.read(f"SELECT time, score, layout, data, record {period}", (station, epoch, after_s, until_s))
+        found = self.read(
+            f"SELECT time, score, layout, data, record {period}", (station, epoch, after_s, until_s)
+        )
         old = {row[0]: _Step(*row) for row in found}
         changed = []
         for step in self._steps(results):
             before = old.pop(step.time_s, None)
             if before and before.score is not None:
-                step = step._replace(score=before.score, data=before.data[:VERDICT_BYTES] + step.data[VERDICT_BYTES:])
+                step = step._replace(
+                    score=before.score, data=before.data[:VERDICT_BYTES] + step.data[VERDICT_BYTES:]
+                )
             if step != before:
                 changed.append(step)
         gone = [(station, epoch, time_s) for time_s in old]
@@ -143,8 +163,13 @@ class Store(Database):
         names = msgspec.json.encode(Layout(results.channels))
         layout = key_of(names)
         self.write("INSERT OR IGNORE INTO layouts VALUES (?, ?)", (layout, names))
-        steps = zip(results.times_s.tolist(), results.score.tolist(), pack(results), results.records())
-        return [_Step(time_s, score, layout, data.tobytes(), record) for time_s, score, data, record in steps]
+        steps = zip(
+            results.times_s.tolist(), results.score.tolist(), pack(results), results.records()
+        )
+        return [
+            _Step(time_s, score, layout, data.tobytes(), record)
+            for time_s, score, data, record in steps
+        ]
 
     def _write_steps(self, station: int, epoch: int, steps: list[_Step]) -> None:
         rows = [(station, epoch, *step) for step in steps]
@@ -156,23 +181,33 @@ class Store(Database):
             return
         pending = self._last_values[station]
         times_s = results.times_s.tolist()
-        for name, values, flags in zip(results.channels, results.values.T.tolist(), results.flags.T.tolist()):
+        for name, values, flags in zip(
+            results.channels, results.values.T.tolist(), results.flags.T.tolist()
+        ):
             for time_s, value, flag in zip(reversed(times_s), reversed(values), reversed(flags)):
                 if not math.isnan(value):
                     pending[name] = _LastValue(epoch, time_s, value, flag)
                     break
-        self._write_last_values(station, [name for name, last in pending.items() if last.time_s != times_s[-1]])
+        self._write_last_values(
+            station, [name for name, last in pending.items() if last.time_s != times_s[-1]]
+        )
 
     def _write_last_values(self, station: int, channels: list[str]) -> None:
         sql = """INSERT INTO last_values VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (station, channel) DO UPDATE SET
             epoch = excluded.epoch, time = excluded.time, value = excluded.value, flag = excluded.flag
             WHERE (excluded.epoch, excluded.time) > (epoch, time)"""
-        self.write_many(sql, [(station, name, *self._last_values[station].pop(name)) for name in channels])
+        self.write_many(
+            sql, [(station, name, *self._last_values[station].pop(name)) for name in channels]
+        )
 
-    def records(self, station: int, limit: int, until: tuple[float, float] = (math.inf, 0)) -> list[bytes]:
+    def records(
+        self, station: int, limit: int, until: tuple[float, float] = (math.inf, 0)
+    ) -> list[bytes]:
         """The newest of the detector's records up to an epoch and time, oldest first."""
         rows = self.read(_RECORDS, (station, *until, limit))
-        if len(rows) < limit and (older := self.read_left_behind(_RECORDS, (station, *until, limit))):
+        if len(rows) < limit and (
+            older := self.read_left_behind(_RECORDS, (station, *until, limit))
+        ):
             rows = sorted({row[:2]: row for row in older + rows}.values(), reverse=True)[:limit]
         return [record for _, _, record in reversed(rows)]
 
@@ -187,21 +222,29 @@ class Store(Database):
         return Checkpoint(*found[0]) if found else None
 
     def oldest_checkpoint_s(self, station: int, epoch: int) -> float:
-        ((time_s,),) = self.read("SELECT min(time) FROM checkpoints WHERE station = ? AND epoch = ?", (station, epoch))
+        ((time_s,),) = self.read(
+            "SELECT min(time) FROM checkpoints WHERE station = ? AND epoch = ?", (station, epoch)
+        )
         return math.inf if time_s is None else time_s
 
     def drop_checkpoints(self, station: int, side: Literal["<", ">"], point: Checkpoint) -> None:
         """Delete the checkpoints before `point`, or those after it."""
         self.write(
-            f"DELETE FROM checkpoints WHERE station = ? AND (epoch, time) {side} (?, ?)", (station, *point.place)
+            f"DELETE FROM checkpoints WHERE station = ? AND (epoch, time) {side} (?, ?)",
+            (station, *point.place),
         )
 
     def settings(self, station: int) -> list[tuple[int, float, bytes]]:
         """The epoch and time of each change, oldest first, and the settings after it."""
-        return self.read("SELECT epoch, time, config FROM settings WHERE station = ? ORDER BY epoch, time", (station,))
+        return self.read(
+            "SELECT epoch, time, config FROM settings WHERE station = ? ORDER BY epoch, time",
+            (station,),
+        )
 
     def add_settings(self, station: int, epoch: int, time_s: float, config: bytes) -> None:
-        self.write("INSERT OR REPLACE INTO settings VALUES (?, ?, ?, ?)", (station, epoch, time_s, config))
+        self.write(
+            "INSERT OR REPLACE INTO settings VALUES (?, ?, ?, ?)", (station, epoch, time_s, config)
+        )
 
     def forget_settings(self, station: int) -> None:
         self.write("DELETE FROM settings WHERE station = ?", (station,))
@@ -216,18 +259,34 @@ class Store(Database):
         end_s = seconds_of(event.end or event.timestamp) if event.phase == "end" else None
         epoch = self._epoch(station)
         listed_s = time.time() if epoch else start_s
-        row = (event.id, station, start_s, end_s, message, event.level, event.kind, event.minor, listed_s, epoch)
+        row = (
+            event.id,
+            station,
+            start_s,
+            end_s,
+            message,
+            event.level,
+            event.kind,
+            event.minor,
+            listed_s,
+            epoch,
+        )
         self.write(sql, row)
 
     def events_between(self, station: int, since_s: float, until_s: float) -> list[StoredEvent]:
         """The events that overlap that period of the station's present epoch. The newest comes first."""
         sql = f"""{EVENTS} WHERE station = ? AND (end IS NULL OR (end >= ? AND epoch = ?)) AND start <= ?
             ORDER BY start DESC"""
-        return [stored_event(*row) for row in self.read(sql, (station, since_s, self._epoch(station), until_s))]
+        return [
+            stored_event(*row)
+            for row in self.read(sql, (station, since_s, self._epoch(station), until_s))
+        ]
 
     def _epoch(self, station: int) -> int:
         """The station's present epoch. Its checkpoints show a new one before its own row does."""
-        return self.read("SELECT max(epoch) FROM checkpoints WHERE station = ?", (station,))[0][0] or 0
+        return (
+            self.read("SELECT max(epoch) FROM checkpoints WHERE station = ?", (station,))[0][0] or 0
+        )
 
     def open_event_ids(self, station: int) -> list[str]:
         sql = "SELECT id FROM events INDEXED BY events_open WHERE station = ? AND end IS NULL ORDER BY rowid"
@@ -247,14 +306,18 @@ class Store(Database):
 
     def installs(self) -> list[tuple[int, str | None, str]]:
         """The number, station and model of each install that stands, newest first."""
-        return self.read("SELECT id, station, model FROM installs WHERE withdrawn IS NULL ORDER BY -id")
+        return self.read(
+            "SELECT id, station, model FROM installs WHERE withdrawn IS NULL ORDER BY -id"
+        )
 
     def withdraw(self, install: int, why: str) -> None:
         self.write(WITHDRAW, (why, install))
 
     def requests(self) -> list[tuple[int, str, bytes, float]]:
         """The number, station, body and time of each request that waits."""
-        return self.read("SELECT id, station, body, time FROM requests WHERE answer IS NULL ORDER BY id")
+        return self.read(
+            "SELECT id, station, body, time FROM requests WHERE answer IS NULL ORDER BY id"
+        )
 
     def answer(self, request: int, failure: str) -> None:
         self.write("UPDATE requests SET answer = ? WHERE id = ?", (failure, request))
@@ -262,7 +325,9 @@ class Store(Database):
     def stations(self) -> list[tuple[str, bytes]]:
         return self.read("SELECT name, state FROM stations")
 
-    def save_station(self, status: StationStatus, epoch: int, replay_steps: int, state: bytes) -> None:
+    def save_station(
+        self, status: StationStatus, epoch: int, replay_steps: int, state: bytes
+    ) -> None:
         """SQLite overwrites a row in place if its size is the same, so the JSON is padded to the largest so far."""
         text = msgspec.json.encode(status)
         size = max(self._row_bytes[status.station], len(text) + len(state))
@@ -276,13 +341,26 @@ class Store(Database):
     def disown(self, station: int, why: str) -> None:
         ((saved,),) = self.read("SELECT status FROM stations WHERE station = ?", (station,))
         status = msgspec.json.decode(saved, type=StationStatus).unwatched(why)
-        self.write("UPDATE stations SET status = ? WHERE station = ?", (msgspec.json.encode(status), station))
+        self.write(
+            "UPDATE stations SET status = ? WHERE station = ?",
+            (msgspec.json.encode(status), station),
+        )
 
     def forget(self, station: int) -> None:
         told = "CAST(told AS TEXT) != 'null' AND event IN (SELECT id FROM events WHERE station = ?)"
-        self.write(f"DELETE FROM notices WHERE {told}", (station,))  # or a second drill would ring no one
+        self.write(
+            f"DELETE FROM notices WHERE {told}", (station,)
+        )  # or a second drill would ring no one
         self._last_values.pop(station, None)
-        for table in ("stations", "settings", "checkpoints", "readings", "steps", "last_values", "events"):
+        for table in (
+            "stations",
+            "settings",
+            "checkpoints",
+            "readings",
+            "steps",
+            "last_values",
+            "events",
+        ):
             self.write(f"DELETE FROM {table} WHERE station = ?", (station,))
 
     def prune(self) -> None:

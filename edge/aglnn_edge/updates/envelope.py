@@ -40,8 +40,12 @@ class Piece(msgspec.Struct):
 def write_keys(private: Path, public: Path) -> None:
     key = Ed25519PrivateKey.generate()
     private.touch(mode=0o600, exist_ok=False)
-    private.write_bytes(key.private_bytes(pem.Encoding.PEM, pem.PrivateFormat.PKCS8, pem.NoEncryption()))
-    public.write_bytes(key.public_key().public_bytes(pem.Encoding.PEM, pem.PublicFormat.SubjectPublicKeyInfo))
+    private.write_bytes(
+        key.private_bytes(pem.Encoding.PEM, pem.PrivateFormat.PKCS8, pem.NoEncryption())
+    )
+    public.write_bytes(
+        key.public_key().public_bytes(pem.Encoding.PEM, pem.PublicFormat.SubjectPublicKeyInfo)
+    )
 
 
 def read_key(path: Path, *, private: bool) -> Any:
@@ -50,7 +54,9 @@ def read_key(path: Path, *, private: bool) -> Any:
         key = pem.load_pem_private_key(text, None) if private else pem.load_pem_public_key(text)
         if isinstance(key, (Ed25519PrivateKey, Ed25519PublicKey)):
             return key
-    raise InputError(f"{path} is not the {'private' if private else 'public'} key that `aglnn-edge keygen` writes")
+    raise InputError(
+        f"{path} is not the {'private' if private else 'public'} key that `aglnn-edge keygen` writes"
+    )
 
 
 def id_of(payload: bytes) -> str:
@@ -60,9 +66,14 @@ def id_of(payload: bytes) -> str:
 def seal(update: Update, device: str, serial: int, key: Ed25519PrivateKey) -> List[bytes]:
     whole = msgspec.msgpack.encode(update)
     if len(whole) > MAX_BYTES:
-        raise InputError(f"an update may have {MAX_BYTES >> 20} MB at most; push fewer models at a time")
+        raise InputError(
+            f"an update may have {MAX_BYTES >> 20} MB at most; push fewer models at a time"
+        )
     parts = [whole[start : start + PIECE_BYTES] for start in range(0, len(whole), PIECE_BYTES)]
-    return [signed(HEADER, Piece(device, serial, n, len(parts), part), key) for n, part in enumerate(parts)]
+    return [
+        signed(HEADER, Piece(device, serial, n, len(parts), part), key)
+        for n, part in enumerate(parts)
+    ]
 
 
 def unseal(payload: bytes, key: Ed25519PublicKey, device: str) -> Piece:
@@ -89,7 +100,9 @@ def verified(payload: bytes, header: bytes, kind: Any, key: Ed25519PublicKey, de
         key.verify(payload[len(header) : start], header + payload[start:])
         message = msgspec.msgpack.decode(payload[start:], type=kind)
     except (InvalidSignature, msgspec.DecodeError):
-        raise InputError("it was altered, or signed with a key that this board does not trust") from None
+        raise InputError(
+            "it was altered, or signed with a key that this board does not trust"
+        ) from None
     if message.device != device:
         raise InputError(f"it is meant for the board {message.device!r}, not {device!r}")
     return message

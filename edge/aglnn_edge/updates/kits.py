@@ -81,20 +81,26 @@ class Outcome(msgspec.Struct):
 
 
 def unseal_kit(payload: bytes, key: Ed25519PublicKey, device: str) -> Union[Offer, KitPiece]:
-    message: Union[Offer, KitPiece] = verified(payload, KIT_HEADER, Union[Offer, KitPiece], key, device)
+    message: Union[Offer, KitPiece] = verified(
+        payload, KIT_HEADER, Union[Offer, KitPiece], key, device
+    )
     return message
 
 
 def check_serial(offer: Offer, newest: int) -> None:
     if offer.serial <= newest:
-        raise InputError(f"it is a replay: its serial is {offer.serial}, and the board has had {newest}")
+        raise InputError(
+            f"it is a replay: its serial is {offer.serial}, and the board has had {newest}"
+        )
 
 
 def check_offer(offer: Offer, running: Release) -> None:
     if why := misfit(offer.contents.release, running):
         raise InputError(why)
     if offer.replaces != running.id:
-        raise InputError(f"it was to replace release {offer.replaces}, and the board now has {running.id}; push again")
+        raise InputError(
+            f"it was to replace release {offer.replaces}, and the board now has {running.id}; push again"
+        )
 
 
 def misfit(kit: Release, running: Release) -> str:
@@ -111,7 +117,9 @@ def misfit(kit: Release, running: Release) -> str:
 def check_room(folder: Path, needed_bytes: int) -> None:
     lacking_bytes = needed_bytes + SPARE_BYTES - shutil.disk_usage(folder).free
     if lacking_bytes > 0:
-        raise InputError(f"there is too little disk; free {megabytes(lacking_bytes)} on the disk of {folder}")
+        raise InputError(
+            f"there is too little disk; free {megabytes(lacking_bytes)} on the disk of {folder}"
+        )
 
 
 def megabytes(size: int) -> str:

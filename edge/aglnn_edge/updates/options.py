@@ -19,7 +19,9 @@ def taking_updates(options: ServiceOptions) -> ServiceOptions:
 
     release = Path(sys.prefix).resolve()
     if not is_from_kit(release):
-        log.warning("[updates] software has no effect, since this program was not installed from a kit")
+        log.warning(
+            "[updates] software has no effect, since this program was not installed from a kit"
+        )
         return options
     trial = Trial(release).stand if is_on_trial(release) else None
     return options._replace(receiver=partial(Receiver, release=release), trial=trial)

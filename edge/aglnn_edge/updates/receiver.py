@@ -31,9 +31,15 @@ class Receiver:
         self._runtime = runtime
         self._store = runtime.store
         self._key = read_key(Path(runtime.site.updates.public_key or ""), private=False)
-        self._status = runtime.update = msgspec.convert(self._store.meta("update") or {}, UpdateStatus)
-        self._waiting = msgspec.convert(self._store.meta("waiting updates") or [], List[Tuple[str, bytes]])
-        self._pieces: int = self._store.meta("update pieces") or 0  # stored so far, of an update that is not whole
+        self._status = runtime.update = msgspec.convert(
+            self._store.meta("update") or {}, UpdateStatus
+        )
+        self._waiting = msgspec.convert(
+            self._store.meta("waiting updates") or [], List[Tuple[str, bytes]]
+        )
+        self._pieces: int = (
+            self._store.meta("update pieces") or 0
+        )  # stored so far, of an update that is not whole
         self._worker = ThreadPoolExecutor(1)  # scoring goes on through the trial
         self._job: Future[None] | None = None
         self._kit_news = self._store.meta("kit news")
@@ -58,8 +64,14 @@ class Receiver:
         expected = self._pieces if piece.serial == serial else 0
         if piece.serial == serial and (piece.number < expected or (message.dup and not expected)):
             return  # the broker missed the acknowledgement
-        if piece.serial < serial or (piece.serial == serial and not expected):  # no id, as the first may have worked
-            self._report("", "refused", f"it is a replay: its serial is {piece.serial}, and the board has had {serial}")
+        if piece.serial < serial or (
+            piece.serial == serial and not expected
+        ):  # no id, as the first may have worked
+            self._report(
+                "",
+                "refused",
+                f"it is a replay: its serial is {piece.serial}, and the board has had {serial}",
+            )
         elif piece.number > expected:
             self._report(update_id, "refused", "a piece of it was lost on the way; push again")
         else:
@@ -88,7 +100,9 @@ class Receiver:
         self._store.set_meta("update pieces", self._pieces)
         if not self._pieces:
             keys = [f"update piece {number}" for number in range(piece.count)]
-            self._waiting.append((update_id, b"".join(b64decode(self._store.meta(key)) for key in keys)))
+            self._waiting.append(
+                (update_id, b"".join(b64decode(self._store.meta(key)) for key in keys))
+            )
             self._store.set_meta("waiting updates", self._waiting)
             for key in keys:
                 self._store.set_meta(key, None)
@@ -108,7 +122,9 @@ class Receiver:
             self._store.set_meta("waiting updates", self._waiting)
             self._store.set_meta("update attempts", 0)
         elif self._waiting and not self._job:
-            self._store.set_meta("update attempts", attempt := (self._store.meta("update attempts") or 0) + 1)
+            self._store.set_meta(
+                "update attempts", attempt := (self._store.meta("update attempts") or 0) + 1
+            )
             self._report(self._waiting[0][0], "trying")
             self._job = self._worker.submit(self._apply, self._waiting[0][1], attempt)
 
@@ -117,15 +133,29 @@ class Receiver:
             raise InputError(f"the service stopped {MAX_ATTEMPTS} times while it tried this update")
         site = self._runtime.site
         update = msgspec.msgpack.decode(content, type=Update)
-        settings = {"tables": update.settings, "over": [site.settings_id], "expected": update.expected}
+        settings = {
+            "tables": update.settings,
+            "over": [site.settings_id],
+            "expected": update.expected,
+        }
         with TemporaryDirectory() as scratch:
-            files = {name or None: Path(scratch, bundle_name(name or "pushed")) for name in update.models}
+            files = {
+                name or None: Path(scratch, bundle_name(name or "pushed")) for name in update.models
+            }
             for name, file in files.items():
                 file.write_bytes(update.models[name or ""])
-            try_and_install(self._store.folder, site, files, log.info, None if update.settings is None else settings)
+            try_and_install(
+                self._store.folder,
+                site,
+                files,
+                log.info,
+                None if update.settings is None else settings,
+            )
 
     def _report(self, update_id: str, state: str, why: str = "", serial: int = 0) -> None:
-        self._status = self._runtime.update = UpdateStatus(serial or self._status.serial, update_id, state, why)
+        self._status = self._runtime.update = UpdateStatus(
+            serial or self._status.serial, update_id, state, why
+        )
         self._store.set_meta("update", self._status)
         self._store.counters["refused_updates"] += self._status.has_failed
         if state != "arriving":

@@ -75,7 +75,9 @@ class Spool:
             push = UpdateStatus(outcome.serial, outcome.id, outcome.state, outcome.why)
             return SoftwareStatus(self._running, push, outcome.release)
         release = self._offer.contents.release
-        push = UpdateStatus(self._offer.serial, id_of(self._payload), "waiting", f"{release} is stored")
+        push = UpdateStatus(
+            self._offer.serial, id_of(self._payload), "waiting", f"{release} is stored"
+        )
         status = SoftwareStatus(self._running, push, release.id)
         if self._lacking:
             status.wanted = self._lacking[0].digest
@@ -109,7 +111,9 @@ class Spool:
         migrates = offer.contents.release.store > self._running.store
         state_bytes = coming_bytes + ((state / DATABASE).stat().st_size if migrates else 0)
         is_one_disk = state.stat().st_dev == self._home.stat().st_dev
-        kits.check_room(self._home, offer.contents.install_bytes + (state_bytes if is_one_disk else 0))
+        kits.check_room(
+            self._home, offer.contents.install_bytes + (state_bytes if is_one_disk else 0)
+        )
         kits.check_room(state, state_bytes)
 
     def _add(self, piece: KitPiece) -> None:

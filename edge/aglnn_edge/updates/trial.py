@@ -35,7 +35,9 @@ class Trial(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         self._errors.append(record.getMessage())
 
-    def stand(self, router: Router, session: Session, watchdog: Watchdog, stop: threading.Event) -> None:
+    def stand(
+        self, router: Router, session: Session, watchdog: Watchdog, stop: threading.Event
+    ) -> None:
         """Returns once the installer has kept this release. Otherwise it raises AglnnError."""
 
         def listen() -> None:
@@ -53,7 +55,9 @@ class Trial(logging.Handler):
         while not session.online:
             if time.monotonic() > deadline:
                 problems = "; ".join(session.problems())
-                raise AglnnError(f"it did not reach the broker in {format_duration(BROKER_WAIT_S)}: {problems}")
+                raise AglnnError(
+                    f"it did not reach the broker in {format_duration(BROKER_WAIT_S)}: {problems}"
+                )
             watchdog.ask_for_time()
             listen()
         watchdog.tell("READY=1")

@@ -41,7 +41,9 @@ def main() -> None:
             self.connected = True
 
     logging.basicConfig()
-    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns whenever a request has to wait
+    logging.getLogger("waitress.queue").setLevel(
+        logging.ERROR
+    )  # it warns whenever a request has to wait
     listener = socket.socket(fileno=int(sys.argv[1]))
     settings = None
     built = build_app(folder, site, password)
@@ -55,7 +57,9 @@ def main() -> None:
                 built = build_app(folder, site.with_tables(stored["tables"]), password)
         return built(*request)
 
-    server = create_server(app, sockets=[listener], ident="aglnn-edge", max_request_body_size=MAX_BODY_BYTES)
+    server = create_server(
+        app, sockets=[listener], ident="aglnn-edge", max_request_body_size=MAX_BODY_BYTES
+    )
     server.channel_class = Channel
     server.run()
 

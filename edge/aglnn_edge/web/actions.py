@@ -14,7 +14,15 @@ from aglnn_edge.messages.status import StationStatus
 from aglnn_edge.mqtt.commands import MAX_MAINTENANCE_S, read_command
 from aglnn_edge.store.admin import acknowledge_event, mark_event
 from aglnn_edge.store.reader import Queries
-from aglnn_edge.store.requests import Acknowledge, Maintain, Mark, Snooze, UnansweredError, await_answer, leave_request
+from aglnn_edge.store.requests import (
+    Acknowledge,
+    Maintain,
+    Mark,
+    Snooze,
+    UnansweredError,
+    await_answer,
+    leave_request,
+)
 from aglnn_edge.times import parse_duration, seconds_of
 from aglnn_edge.web import parameters
 from aglnn_edge.web.records import EventRecord, Marking, Remark, Snoozing, event_record
@@ -50,7 +58,12 @@ def snooze(queries: Queries, event_id: str) -> StationStatus:
     station = queries.event(event_id).event.station
     with _bad_request():
         body = _body(Snoozing, '{"for": "7d"}, or {"for": null} to end it')
-        asked = Snooze(event_id, 0.0 if body.duration is None else parse_duration(body.duration), body.by, body.note)
+        asked = Snooze(
+            event_id,
+            0.0 if body.duration is None else parse_duration(body.duration),
+            body.by,
+            body.note,
+        )
     _ask(queries, station, asked)
     return queries.station(station)
 
@@ -90,7 +103,9 @@ def _ask(queries: Queries, station: str, asked: msgspec.Struct) -> None:
     """A board keeps a request until it can act. The office does not: a late one could silence what has got worse."""
     in_office = queries.meta("mirror")
     if in_office and not queries.device().online:
-        raise HTTPError(409, "the office has no contact with its broker, so nothing was sent to the board")
+        raise HTTPError(
+            409, "the office has no contact with its broker, so nothing was sent to the board"
+        )
     number = leave_request(queries.folder, station, asked)
     try:
         done = await_answer(queries.folder, number, ANSWER_S)

@@ -53,7 +53,9 @@ def build_app(folder: Path, site: SiteConfig, password: str | None) -> WsgiApp:
 
     def answer_error(error: HTTPError) -> bytes:
         if request.path == "/healthz" and error.status_code == 503:
-            return _encoded({"state": "offline"})  # it needs no password, and the cause names the folder
+            return _encoded(
+                {"state": "offline"}
+            )  # it needs no password, and the cause names the folder
         for_programs = request.path.startswith(("/api/", "/healthz", "/metrics"))
         return _encoded({"error": error.body} if for_programs else pages.error(error))
 
@@ -69,7 +71,9 @@ def _with_store(handler: Callable[..., object], folder: Path) -> Callable[..., b
             with Queries(folder) as queries:
                 try:
                     return _encoded(handler(queries, **arguments))
-                except InputError as error:  # the queries raise it for a station or event that is not there
+                except (
+                    InputError
+                ) as error:  # the queries raise it for a station or event that is not there
                     raise HTTPError(404, str(error)) from None
         except (AglnnError, OSError) as error:
             raise HTTPError(503, f"The store cannot be used: {error}") from None

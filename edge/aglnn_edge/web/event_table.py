@@ -14,9 +14,7 @@ from aglnn_edge.messages import Event
 from aglnn_edge.store.reader import AuditEntry, StoredEvent
 from aglnn_edge.times import find_zone, seconds_of
 
-HEADER = (
-    "id station kind level minor start end channels summary delayed acknowledged label upstream acknowledged_by notes"
-)
+HEADER = "id station kind level minor start end channels summary delayed acknowledged label upstream acknowledged_by notes"
 
 
 def write_events(
@@ -31,12 +29,29 @@ def write_events(
     for event, start_s, end_s, peak, acknowledged_s, label in events:
         zone = find_zone(site.station(event.station).timezone)
         times_s = (start_s, end_s, acknowledged_s)
-        start, end, seen = (at_s and datetime.fromtimestamp(round(at_s), zone).isoformat() for at_s in times_s)
-        station, channels, summary = map(safe_cell, (event.station, ", ".join(event.channels), event.summary))
-        row = (event.id, station, event.kind, peak, int(event.minor), start, end, channels, summary, int(event.delayed))
+        start, end, seen = (
+            at_s and datetime.fromtimestamp(round(at_s), zone).isoformat() for at_s in times_s
+        )
+        station, channels, summary = map(
+            safe_cell, (event.station, ", ".join(event.channels), event.summary)
+        )
+        row = (
+            event.id,
+            station,
+            event.kind,
+            peak,
+            int(event.minor),
+            start,
+            end,
+            channels,
+            summary,
+            int(event.delayed),
+        )
         names = [entry.who for entry in entries[event.id] if entry.action == "acknowledge" and seen]
         notes = "; ".join(entry.note for entry in entries[event.id] if entry.note)
-        writer.writerow((*row, seen, label, event.upstream, safe_cell("".join(names[-1:])), safe_cell(notes)))
+        writer.writerow(
+            (*row, seen, label, event.upstream, safe_cell("".join(names[-1:])), safe_cell(notes))
+        )
 
 
 def as_stored(revisions: Sequence[Event]) -> list[StoredEvent]:

@@ -13,7 +13,10 @@ from bottle import BaseRequest, HTTPError
 
 MAX_GUESSES = 20  # from one address, in one window
 GUESS_WINDOW_S = 60.0
-OPEN_PATHS = ("/healthz", "/static/style.css")  # the page that asks for the password needs its style
+OPEN_PATHS = (
+    "/healthz",
+    "/static/style.css",
+)  # the page that asks for the password needs its style
 HEADERS = [
     (
         "Content-Security-Policy",
@@ -22,7 +25,10 @@ HEADERS = [
     ("Cross-Origin-Resource-Policy", "same-origin"),
     ("Referrer-Policy", "same-origin"),
     ("X-Content-Type-Options", "nosniff"),
-    ("Cache-Control", "private, no-cache"),  # yesterday's green light must never come out of a cache
+    (
+        "Cache-Control",
+        "private, no-cache",
+    ),  # yesterday's green light must never come out of a cache
 ]
 
 WsgiApp = Callable[..., Iterable[bytes]]
@@ -49,12 +55,16 @@ class Guard:
             self._guesses.clear()
         address = request.environ["REMOTE_ADDR"]  # never X-Forwarded-For, which the sender chooses
         if self._guesses[address] >= MAX_GUESSES:
-            raise HTTPError(429, "Too many wrong passwords. Wait a minute.", Retry_After=f"{GUESS_WINDOW_S:.0f}")
+            raise HTTPError(
+                429, "Too many wrong passwords. Wait a minute.", Retry_After=f"{GUESS_WINDOW_S:.0f}"
+            )
         _, given = request.auth or (None, None)
         if given is None or not hmac.compare_digest(given.encode(), password.encode()):
             self._guesses[address] += given is not None
             challenge = {"WWW-Authenticate": 'Basic realm="aglnn-edge", charset="UTF-8"'}
-            raise HTTPError(401, "Give the dashboard's password. Any user name will do.", headers=challenge)
+            raise HTTPError(
+                401, "Give the dashboard's password. Any user name will do.", headers=challenge
+            )
 
 
 def _check_host(request: BaseRequest) -> None:
@@ -65,7 +75,9 @@ def _check_host(request: BaseRequest) -> None:
     except ValueError:
         local = False
     if not local:
-        raise HTTPError(403, "With no password, the dashboard answers only as localhost. Set one under [http].")
+        raise HTTPError(
+            403, "With no password, the dashboard answers only as localhost. Set one under [http]."
+        )
 
 
 def _check_origin(request: BaseRequest) -> None:
@@ -84,6 +96,9 @@ def with_headers(app: WsgiApp) -> WsgiApp:
     """Put `HEADERS` on every answer, errors included."""
 
     def guarded(environ: dict[str, Any], start_response: Callable[..., Any]) -> Iterable[bytes]:
-        return app(environ, lambda status, headers, *error: start_response(status, [*headers, *HEADERS], *error))
+        return app(
+            environ,
+            lambda status, headers, *error: start_response(status, [*headers, *HEADERS], *error),
+        )
 
     return guarded

@@ -38,8 +38,14 @@ def steps(queries: Queries) -> Series:
     chosen = list(epochs)[number - 1 : number]
     newest = queries.newest_steps(name)
     overlapping = queries.events(name, since_s=since_s, until_s=until_s, limit=MAX_ROWS)
-    extremes_s = [at_s for stored in gravest_first(overlapping, newest) for at_s in extreme_times_s(stored.event)]
-    found = queries.steps(name, since_s, until_s, max_steps=max_steps, epochs=chosen, keep_s=extremes_s)
+    extremes_s = [
+        at_s
+        for stored in gravest_first(overlapping, newest)
+        for at_s in extreme_times_s(stored.event)
+    ]
+    found = queries.steps(
+        name, since_s, until_s, max_steps=max_steps, epochs=chosen, keep_s=extremes_s
+    )
     if not len(found):  # a period with no step still has the station's channels
         found = some_steps(newest, slice(0))
     series = records.series_of(name, found, overlapping, list(epochs.values()), status.levels)
@@ -52,14 +58,19 @@ def log(queries: Queries) -> list[LogRecord]:
     since_s, until_s = parameters.period()
     limit = parameters.count("limit", DEFAULT_ROWS, MAX_ROWS)
     found = queries.audit(
-        queries.station(name).station if name else None, since_s=since_s, until_s=until_s, limit=limit
+        queries.station(name).station if name else None,
+        since_s=since_s,
+        until_s=until_s,
+        limit=limit,
     )
     return [records.log_record(entry) for entry in found]
 
 
 def visits(queries: Queries) -> list[VisitRecord]:
     name = queries.station(parameters.text("station")).station
-    found = stored_visits(queries, name, *parameters.period(), parameters.count("limit", DEFAULT_ROWS, MAX_ROWS))
+    found = stored_visits(
+        queries, name, *parameters.period(), parameters.count("limit", DEFAULT_ROWS, MAX_ROWS)
+    )
     return [records.visit_record(name, visit) for visit in found]
 
 
@@ -73,7 +84,12 @@ def events(queries: Queries, site: SiteConfig) -> list[EventRecord]:
 
 def events_csv(queries: Queries, site: SiteConfig) -> bytes:
     file = io.BytesIO()
-    write_events(file, queries.each_event(parameters.event_filter(queries, site, minor=True)), site, queries.audit())
+    write_events(
+        file,
+        queries.each_event(parameters.event_filter(queries, site, minor=True)),
+        site,
+        queries.audit(),
+    )
     response.content_type = "text/csv; charset=utf-8"
     response.set_header("Content-Disposition", 'attachment; filename="events.csv"')
     return file.getvalue()

@@ -22,7 +22,13 @@ class Latest(NamedTuple):
         step = self.step
         found = dict(self.last_values)
         for time_s, *cells in zip(step.times_s.tolist(), step.values.tolist(), step.flags.tolist()):
-            found.update({name: LastValue(time_s, v, flag) for name, v, flag in zip(step.channels, *cells) if v == v})
+            found.update(
+                {
+                    name: LastValue(time_s, v, flag)
+                    for name, v, flag in zip(step.channels, *cells)
+                    if v == v
+                }
+            )
         names = [step.channels[column] for column in display_order(step.channels)]
         return {name: found[name] for name in names if name in found}
 
@@ -30,8 +36,13 @@ class Latest(NamedTuple):
 def latest_of(queries: Queries, statuses: list[StationStatus]) -> list[Latest]:
     open_events: dict[str, list[StoredEvent]] = {}
     found = queries.events(statuses[0].station if len(statuses) == 1 else None, open_only=True)
-    for stored in sorted(found, key=lambda stored: (stored.event.level != "red", stored.event.eased)):
+    for stored in sorted(
+        found, key=lambda stored: (stored.event.level != "red", stored.event.eased)
+    ):
         open_events.setdefault(stored.event.station, []).append(stored)
     steps = queries.newest_steps
     values = queries.last_values
-    return [Latest(one, open_events.get(one.station, []), steps(one.station), values(one.station)) for one in statuses]
+    return [
+        Latest(one, open_events.get(one.station, []), steps(one.station), values(one.station))
+        for one in statuses
+    ]

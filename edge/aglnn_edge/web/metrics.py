@@ -52,19 +52,35 @@ class _Snapshot(NamedTuple):
         device = self.device
         build = {name: getattr(device, name) for name in ("device", "version", "model", "backend")}
         yield InfoMetricFamily("aglnn_build", "The service and its default model.", build)
-        yield GaugeMetricFamily("aglnn_healthy", "1 while the service reports no problem.", device.state == "ok")
-        yield GaugeMetricFamily("aglnn_broker_connected", "1 while subscribed at the broker.", device.online)
-        yield GaugeMetricFamily("aglnn_outbox_messages", "Messages that the broker has not confirmed.", device.outbox)
+        yield GaugeMetricFamily(
+            "aglnn_healthy", "1 while the service reports no problem.", device.state == "ok"
+        )
+        yield GaugeMetricFamily(
+            "aglnn_broker_connected", "1 while subscribed at the broker.", device.online
+        )
+        yield GaugeMetricFamily(
+            "aglnn_outbox_messages", "Messages that the broker has not confirmed.", device.outbox
+        )
         for name, meaning in COUNTERS.items():
-            yield CounterMetricFamily(f"aglnn_{name}", f"{meaning.capitalize()}.", device.counters.get(name, 0))
-        gauges = {name: GaugeMetricFamily(f"aglnn_{name}", meaning) for name, meaning in GAUGES.items()}
-        models = InfoMetricFamily("aglnn_station_model", "The model that scores the station.", labels=["station"])
+            yield CounterMetricFamily(
+                f"aglnn_{name}", f"{meaning.capitalize()}.", device.counters.get(name, 0)
+            )
+        gauges = {
+            name: GaugeMetricFamily(f"aglnn_{name}", meaning) for name, meaning in GAUGES.items()
+        }
+        models = InfoMetricFamily(
+            "aglnn_station_model", "The model that scores the station.", labels=["station"]
+        )
         for latest in self.stations:
             status = latest.status
-            models.add_metric([status.station], {"model": status.model, "source": status.model_source})
+            models.add_metric(
+                [status.station], {"model": status.model, "source": status.model_source}
+            )
             for name, labels, value in _samples(latest):
                 if math.isfinite(value):
-                    gauges[name].add_sample(f"aglnn_{name}", {"station": status.station, **labels}, value)
+                    gauges[name].add_sample(
+                        f"aglnn_{name}", {"station": status.station, **labels}, value
+                    )
         yield from (*gauges.values(), models)
 
 
@@ -76,8 +92,16 @@ def _samples(latest: Latest) -> Iterator[tuple[str, dict[str, str], float]]:
     for state in get_args(State):
         yield "station_state", {"state": state}, status.state == state
     for kind in get_args(Kind):
-        yield "station_open_events", {"kind": kind}, sum(stored.event.kind == kind for stored in events)
-    yield "station_unacknowledged_events", {}, sum(not (one.event.minor or one.acknowledged_s) for one in events)
+        yield (
+            "station_open_events",
+            {"kind": kind},
+            sum(stored.event.kind == kind for stored in events),
+        )
+    yield (
+        "station_unacknowledged_events",
+        {},
+        sum(not (one.event.minor or one.acknowledged_s) for one in events),
+    )
     yield "station_level", {}, LEVELS.get(status.level or "", math.nan)
     if status.last_reading:
         yield "station_last_reading_timestamp_seconds", {}, seconds_of(status.last_reading)
@@ -93,7 +117,9 @@ def _samples(latest: Latest) -> Iterator[tuple[str, dict[str, str], float]]:
     if len(step) and status.state != "stale":
         for name in ("score", "threshold", "alarm"):
             yield f"station_{name}", {}, round(float(getattr(step, name)[-1]), 6)
-    faulty = {name for stored in events if stored.event.kind == "sensor" for name in stored.event.channels}
+    faulty = {
+        name for stored in events if stored.event.kind == "sensor" for name in stored.event.channels
+    }
     for channel, (time_s, value, flag) in latest.values.items():
         labels = _labels(channel)
         # A slow analyser's reading holds between its turns, until it is at fault.
@@ -101,11 +127,17 @@ def _samples(latest: Latest) -> Iterator[tuple[str, dict[str, str], float]]:
         yield "channel_flag", labels, MISSING_FLAG if silent else flag
         if not silent:  # the rounding is for values that were stored as float32
             yield "channel_value", labels, float(f"{value:.7g}")
-            yield "channel_expected", labels, float(f"{step.expected[-1, step.channels.index(channel)]:.7g}")
+            yield (
+                "channel_expected",
+                labels,
+                float(f"{step.expected[-1, step.channels.index(channel)]:.7g}"),
+            )
             yield from _forecast_samples(labels, status.forecast.get(channel, []))
 
 
-def _forecast_samples(labels: dict[str, str], outlooks: list[Outlook]) -> Iterator[tuple[str, dict[str, str], float]]:
+def _forecast_samples(
+    labels: dict[str, str], outlooks: list[Outlook]
+) -> Iterator[tuple[str, dict[str, str], float]]:
     for outlook in outlooks:
         ahead = {**labels, "hours": str(outlook.hours)}
         yield "channel_forecast", ahead, outlook.median

@@ -32,7 +32,10 @@ RECENT_ENTRIES = 15
 MONTHS_OFFERED = 24
 
 # Names go in the query, since a path cannot hold one such as "..". Every link is relative, to suit a reverse proxy.
-_LINKS = Links(lambda name: f"station?name={quote(name, safe='')}", lambda event_id: f"event?id={quote(event_id)}")
+_LINKS = Links(
+    lambda name: f"station?name={quote(name, safe='')}",
+    lambda event_id: f"event?id={quote(event_id)}",
+)
 
 
 class Pages:
@@ -44,7 +47,9 @@ class Pages:
         statuses = queries.stations()
         counts = Counter(status.worst for status in statuses)
         stations = latest_of(queries, statuses)
-        return self._render("overview", queries, stations=stations, counts=counts, months=_months(statuses))
+        return self._render(
+            "overview", queries, stations=stations, counts=counts, months=_months(statuses)
+        )
 
     def station(self, queries: Queries) -> str:
         (latest,) = latest_of(queries, [queries.station(parameters.text("name"))])
@@ -69,11 +74,17 @@ class Pages:
         return self._render(
             "events",
             queries,
-            events=queries.events(**chosen._asdict(), limit=EVENTS_PER_PAGE, offset=(page - 1) * EVENTS_PER_PAGE),
+            events=queries.events(
+                **chosen._asdict(), limit=EVENTS_PER_PAGE, offset=(page - 1) * EVENTS_PER_PAGE
+            ),
             count=count,
             folded=queries.event_count(chosen._replace(minor=True)) - count,
             chosen=chosen,
-            asked={name: text for name in parameters.FILTERS if (text := parameters.optional_text(name))},
+            asked={
+                name: text
+                for name in parameters.FILTERS
+                if (text := parameters.optional_text(name))
+            },
             stations=sorted(status.station for status in queries.stations()),
             page=page,
             last_page=last_page,
@@ -101,7 +112,10 @@ class Pages:
     def report(self, queries: Queries) -> str:
         """As a file to keep, since its scripts are inside it and the dashboard's pages may run none such."""
         if queries.meta("mirror"):
-            raise HTTPError(404, "the readings stay on each board, so ask that board's own dashboard for the report")
+            raise HTTPError(
+                404,
+                "the readings stay on each board, so ask that board's own dashboard for the report",
+            )
         name = parameters.optional_text("station")
         dates = parameters.month()
         statuses = [queries.station(name)] if name else queries.stations()
@@ -112,7 +126,9 @@ class Pages:
 
     def error(self, error: HTTPError) -> str:
         root = "../" * (request.environ["PATH_INFO"].count("/") - 1)
-        return self._templates.get_template("error.html").render(status=error.status_code, why=error.body, root=root)
+        return self._templates.get_template("error.html").render(
+            status=error.status_code, why=error.body, root=root
+        )
 
     def _render(self, template: str, queries: Queries, **values: object) -> str:
         values.update(device=queries.device(), mirror=queries.meta("mirror"), root="")

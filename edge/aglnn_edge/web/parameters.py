@@ -20,7 +20,18 @@ from aglnn_edge.times import find_zone
 
 MAX_PAGES = 1_000_000
 DATE = "a date such as 2026-05-01"
-FILTERS = ("station", "kind", "level", "from", "to", "since", "until", "open", "unacknowledged", "minor")
+FILTERS = (
+    "station",
+    "kind",
+    "level",
+    "from",
+    "to",
+    "since",
+    "until",
+    "open",
+    "unacknowledged",
+    "minor",
+)
 _ISO_TIME = re.compile(r"(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d)?)?(.*)")
 
 
@@ -94,16 +105,26 @@ def time_s(name: str, default: float) -> float:
     given = optional_text(name)
     if not given:
         return default
-    if found := _ISO_TIME.fullmatch(given):  # an offset's + arrives as a space unless it was escaped
+    if found := _ISO_TIME.fullmatch(
+        given
+    ):  # an offset's + arrives as a space unless it was escaped
         given = f"{found[1]}T{found[2] or '00:00'}{found[3] or ':00'}{found[4].replace(' ', '+')}"
     try:
         moment = msgspec.convert(given, datetime, strict=False)
     except msgspec.ValidationError:
-        raise HTTPError(400, f"{name} must be a time such as 2026-05-01T10:15:00Z, or seconds since 1970") from None
+        raise HTTPError(
+            400, f"{name} must be a time such as 2026-05-01T10:15:00Z, or seconds since 1970"
+        ) from None
     return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
 
 
-def _typed(name: str, kind: Any, hint: str, default: Any = None, fits: Callable[[Any], bool] = lambda _: True) -> Any:
+def _typed(
+    name: str,
+    kind: Any,
+    hint: str,
+    default: Any = None,
+    fits: Callable[[Any], bool] = lambda _: True,
+) -> Any:
     if not (given := optional_text(name)):
         return default
     with suppress(msgspec.ValidationError):

@@ -37,11 +37,15 @@ def open_listener(listen: str, *, protected: bool) -> socket.socket:
     """A socket for HOST:PORT, or for PORT on loopback."""
     found = _ADDRESS.fullmatch(listen.strip())
     if not found or int(found["port"]) > 65535:
-        raise InputError(f"cannot serve the dashboard at {listen!r}; write HOST:PORT, as in 127.0.0.1:8080")
+        raise InputError(
+            f"cannot serve the dashboard at {listen!r}; write HOST:PORT, as in 127.0.0.1:8080"
+        )
     host = (found["host"] or "127.0.0.1").strip("[]")
     try:
         # IPv4 first, so that "localhost" means the same on every machine.
-        family, _, _, _, address = min(socket.getaddrinfo(host, int(found["port"]), type=socket.SOCK_STREAM))
+        family, _, _, _, address = min(
+            socket.getaddrinfo(host, int(found["port"]), type=socket.SOCK_STREAM)
+        )
     except (OSError, UnicodeError):
         raise AglnnError(f"cannot serve the dashboard at {listen!r}: the host is unknown") from None
     if not protected and not ipaddress.ip_address(address[0]).is_loopback:
@@ -52,7 +56,9 @@ def open_listener(listen: str, *, protected: bool) -> socket.socket:
     try:
         return socket.create_server(address, family=family)
     except OSError as error:
-        raise AglnnError(f"cannot serve the dashboard at {listen}: {os.strerror(error.errno or 0)}") from None
+        raise AglnnError(
+            f"cannot serve the dashboard at {listen}: {os.strerror(error.errno or 0)}"
+        ) from None
 
 
 class Dashboard:
@@ -93,7 +99,9 @@ class Dashboard:
         while not self._stopping.wait(RESTART_S):
             if self._process and self._process.poll() is not None:
                 with self._process as ended:
-                    log.warning("the dashboard ended with status %s; starting it again", ended.returncode)
+                    log.warning(
+                        "the dashboard ended with status %s; starting it again", ended.returncode
+                    )
                 self._process = None
             if not self._process:
                 self._try_start()
@@ -115,7 +123,9 @@ class Dashboard:
 
 def _start_server(descriptor: int, settings: bytes) -> Popen[bytes]:
     command = [sys.executable, "-m", __package__, str(descriptor)]
-    home = Path(__file__).parents[2]  # -m imports from the working folder first, which must not be the user's
+    home = Path(__file__).parents[
+        2
+    ]  # -m imports from the working folder first, which must not be the user's
     process = Popen(command, bufsize=0, stdin=PIPE, stdout=DEVNULL, pass_fds=[descriptor], cwd=home)
     assert process.stdin is not None
     process.stdin.write(settings)

@@ -24,7 +24,15 @@ Column = List[Optional[float]]
 Span = Tuple[float, float]
 Label = Optional[Literal["real", "false"]]
 
-_DIGITS = {"values": 7, "expected": 5, "low": 5, "high": 5, "usual_low": 5, "usual_high": 5, "attention": 2}
+_DIGITS = {
+    "values": 7,
+    "expected": 5,
+    "low": 5,
+    "high": 5,
+    "usual_low": 5,
+    "usual_high": 5,
+    "attention": 2,
+}
 
 
 class EventRecord(Event, kw_only=True):
@@ -97,8 +105,12 @@ class ChannelSeries(msgspec.Struct):
     name: str
     label: str
     unit: str
-    decimals: Optional[int]  # those that such a sensor can tell; null for a channel of the site's own
-    levels: List[FixedLevel]  # the levels and limits that apply now to it, or to what is worked out from it
+    decimals: Optional[
+        int
+    ]  # those that such a sensor can tell; null for a channel of the site's own
+    levels: List[
+        FixedLevel
+    ]  # the levels and limits that apply now to it, or to what is worked out from it
     forecast: List[Outlook]  # made at the series' `forecast_time`
     value: Column
     expected: Column
@@ -125,29 +137,41 @@ class Series(msgspec.Struct):
     maintenance: List[int]
     channels: List[ChannelSeries]
     events: List[Period]
-    forecast_time: Optional[float] = None  # null if the station is stale, or its model makes no forecast
+    forecast_time: Optional[float] = (
+        None  # null if the station is stale, or its model makes no forecast
+    )
 
 
 def event_record(stored: StoredEvent) -> EventRecord:
-    acknowledged = None if stored.acknowledged_s is None else format_time(round(stored.acknowledged_s))
+    acknowledged = (
+        None if stored.acknowledged_s is None else format_time(round(stored.acknowledged_s))
+    )
     remarks = {"peak": stored.peak, "acknowledged": acknowledged, "label": stored.label}
     return EventRecord(**{**msgspec.structs.asdict(stored.event), **remarks})
 
 
 def log_record(entry: AuditEntry) -> LogRecord:
     time = format_time(round(entry.time_s))
-    return LogRecord(time, entry.station, entry.action, entry.what, entry.event, entry.who, entry.note)
+    return LogRecord(
+        time, entry.station, entry.action, entry.what, entry.event, entry.who, entry.note
+    )
 
 
 def visit_record(station: str, visit: Visit) -> VisitRecord:
     end = None if visit.going_on else format_time(round(visit.end_s))
     before = {shift.channel: shift.before for shift in visit.shifts}
     after = {shift.channel: shift.after for shift in visit.shifts}
-    return VisitRecord(station, format_time(round(visit.start_s)), end, visit.who, visit.note, before, after)
+    return VisitRecord(
+        station, format_time(round(visit.start_s)), end, visit.who, visit.note, before, after
+    )
 
 
 def series_of(
-    station: str, steps: StoredSteps, events: Sequence[StoredEvent], epochs: List[Span], levels: Sequence[FixedLevel]
+    station: str,
+    steps: StoredSteps,
+    events: Sequence[StoredEvent],
+    epochs: List[Span],
+    levels: Sequence[FixedLevel],
 ) -> Series:
     steps = with_worked_out(steps, levels)
     ranks = {stored.event.id: rank for rank, stored in enumerate(gravest_first(events, steps))}
@@ -179,7 +203,9 @@ def _period(stored: StoredEvent, rank: int) -> Period:
     event = stored.event
     causes = event.causes if event.kind == "water" else []
     expected = {cause.channel: cause.expected for cause in causes if cause.expected is not None}
-    return Period(event.id, event.kind, stored.peak, event.minor, stored.start_s, stored.end_s, expected, rank)
+    return Period(
+        event.id, event.kind, stored.peak, event.minor, stored.start_s, stored.end_s, expected, rank
+    )
 
 
 def _channel_series(steps: StoredSteps, column: int, levels: Sequence[FixedLevel]) -> ChannelSeries:
@@ -187,16 +213,27 @@ def _channel_series(steps: StoredSteps, column: int, levels: Sequence[FixedLevel
     columns = {name: getattr(steps, name)[:, column] for name in _DIGITS}
     flags = steps.flags[:, column]
     quantity = CHANNELS.get(quantity_of(channel.name) or "")
-    if quantity and quantity.name not in SIGNED:  # expect nothing under zero, unless the probe itself reads so
+    if (
+        quantity and quantity.name not in SIGNED
+    ):  # expect nothing under zero, unless the probe itself reads so
         floor = columns["values"][flags < FAIL].min(initial=0)
-        columns.update({name: np.maximum(columns[name], floor) for name in ("expected", "low", "high", "usual_low")})
+        columns.update(
+            {
+                name: np.maximum(columns[name], floor)
+                for name in ("expected", "low", "high", "usual_low")
+            }
+        )
     parts = {name: _column(values, _DIGITS[name]) for name, values in columns.items()}
     return ChannelSeries(
         channel.name,
         channel.label,
         channel.unit,
         decimals=round(-math.log10(quantity.resolution)) if quantity else None,
-        levels=[level for level in levels if channel.name in (level.channel, measured_channel(level.channel))],
+        levels=[
+            level
+            for level in levels
+            if channel.name in (level.channel, measured_channel(level.channel))
+        ],
         forecast=[],
         value=parts.pop("values"),
         flag=flags.tolist(),

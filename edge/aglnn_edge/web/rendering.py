@@ -26,7 +26,15 @@ from aglnn_edge.wording.text import plural
 
 STATIC = Path(__file__).with_name("static")
 STYLE_SHEETS = ["uplot/uPlot.min.css", "style.css", "charts.css", "print.css"]
-SCRIPTS = ["uplot/uPlot.iife.min.js", "dom.js", "formats.js", "view.js", "panels.js", "channel.js", "charts.js"]
+SCRIPTS = [
+    "uplot/uPlot.iife.min.js",
+    "dom.js",
+    "formats.js",
+    "view.js",
+    "panels.js",
+    "channel.js",
+    "charts.js",
+]
 LIGHTS = {
     "red": "Red",
     "stale": "Stale",
@@ -59,7 +67,9 @@ class Look(NamedTuple):
     word: str
 
 
-def make_environment(site: SiteConfig, links: Links, aliases: Mapping[str, str] = {}) -> jinja2.Environment:
+def make_environment(
+    site: SiteConfig, links: Links, aliases: Mapping[str, str] = {}
+) -> jinja2.Environment:
     """`aliases` has what to call a station whose name would tell a reader nothing."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
@@ -70,11 +80,17 @@ def make_environment(site: SiteConfig, links: Links, aliases: Mapping[str, str] 
         lstrip_blocks=True,
     )
 
-    environment.globals.update(version=__version__, links=links, lights=LIGHTS, kinds=list(HEADLINES), site=site)
-    environment.globals.update(style_sheets=STYLE_SHEETS, scripts=SCRIPTS, failed_flag=FAIL, level_words=LEVEL_WORDS)
+    environment.globals.update(
+        version=__version__, links=links, lights=LIGHTS, kinds=list(HEADLINES), site=site
+    )
+    environment.globals.update(
+        style_sheets=STYLE_SHEETS, scripts=SCRIPTS, failed_flag=FAIL, level_words=LEVEL_WORDS
+    )
     environment.globals.update(difference=difference)
     environment.filters.update(
-        local=lambda time_s, station: format_local(time_s, find_zone(site.station(station).timezone)),
+        local=lambda time_s, station: format_local(
+            time_s, find_zone(site.station(station).timezone)
+        ),
         called=lambda station: aliases.get(station, station),
         zone=lambda station: _zone_settings(site.station(station).timezone),
         advice=lambda event: advice_for(event, site.station(event.station).advice),
@@ -95,7 +111,9 @@ def make_environment(site: SiteConfig, links: Links, aliases: Mapping[str, str] 
         plural=plural,
         typeset=_typeset,
     )
-    environment.tests["past"] = lambda timestamp: timestamp is not None and seconds_of(timestamp) <= time.time()
+    environment.tests["past"] = lambda timestamp: (
+        timestamp is not None and seconds_of(timestamp) <= time.time()
+    )
     return environment
 
 
@@ -120,9 +138,18 @@ def _look(stored: StoredEvent) -> Look:
 def _focus(stored: StoredEvent) -> dict[str, object]:
     """What the charts need to single an event out. An event of an older release has no time for its worst value."""
     event = stored.event
-    focus: dict[str, object] = {"id": event.id, "start": stored.start_s, "end": stored.end_s, "cause": None}
+    focus: dict[str, object] = {
+        "id": event.id,
+        "start": stored.start_s,
+        "end": stored.end_s,
+        "cause": None,
+    }
     if cause := next((cause for cause in event.causes if cause.value is not None), None):
-        focus["cause"] = {"channel": cause.channel, "value": cause.value, "at": cause.at and seconds_of(cause.at)}
+        focus["cause"] = {
+            "channel": cause.channel,
+            "value": cause.value,
+            "at": cause.at and seconds_of(cause.at),
+        }
     return focus
 
 
@@ -144,7 +171,9 @@ def _percent(share: float) -> str:
 def _typeset(text: str) -> Markup:
     """A message as HTML, with its commands as code and no line break inside a date."""
     html = re.sub(r"`(aglnn-edge [a-z -]+)`", r"<code>\1</code>", str(escape(text)))
-    return Markup(re.sub(r"\d{4}-\d\d-\d\d \d\d:\d\d( [A-Z+-][A-Z\d+-]+)?", r"<time>\g<0></time>", html))
+    return Markup(
+        re.sub(r"\d{4}-\d\d-\d\d \d\d:\d\d( [A-Z+-][A-Z\d+-]+)?", r"<time>\g<0></time>", html)
+    )
 
 
 def _ago(time_s: float) -> str:
@@ -152,4 +181,6 @@ def _ago(time_s: float) -> str:
     age_s = time.time() - time_s
     if abs(age_s) < MINUTE_S:
         return "just now"
-    return f"{format_duration(age_s // MINUTE_S * MINUTE_S)} ago" if 0 < age_s < 3650 * DAY_S else ""
+    return (
+        f"{format_duration(age_s // MINUTE_S * MINUTE_S)} ago" if 0 < age_s < 3650 * DAY_S else ""
+    )

@@ -18,11 +18,15 @@ from aglnn_edge.web.records import EventRecord, LogRecord, Series, VisitRecord
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
 
-_UNITS = ", ".join(f"{channel.name} in {channel.unit}" for channel in CHANNELS.values() if channel.unit)
+_UNITS = ", ".join(
+    f"{channel.name} in {channel.unit}" for channel in CHANNELS.values() if channel.unit
+)
 _Reading: Any = msgspec.defstruct(
     "Reading",
     [("timestamp", Union[str, float]), *((name, Optional[float], None) for name in CHANNELS)],
-    namespace={"__doc__": f"One reading, with {_UNITS}. Any other numeric field is scored under its own name."},
+    namespace={
+        "__doc__": f"One reading, with {_UNITS}. Any other numeric field is scored under its own name."
+    },
 )
 TYPES: dict[str, Any] = {
     "readings": Union[_Reading, List[_Reading]],

@@ -14,7 +14,9 @@ from aglnn_edge.store.codec import StoredSteps
 from aglnn_edge.store.reader import StoredEvent
 from aglnn_edge.times import seconds_of
 
-FINEST_SPREAD = 10  # times a sensor's resolution, so that a trifle in very still water does not come first
+FINEST_SPREAD = (
+    10  # times a sensor's resolution, so that a trifle in very still water does not come first
+)
 
 
 class Ordinary(NamedTuple):
@@ -34,7 +36,9 @@ def severity(stored: StoredEvent, ordinary: Mapping[str, Ordinary]) -> tuple[flo
     event = stored.event
     harms = harms_of(event)
     of_water = event.kind != "sensor"
-    causes = (harms or event.causes) if of_water else []  # a blip in another channel makes harm no graver
+    causes = (
+        (harms or event.causes) if of_water else []
+    )  # a blip in another channel makes harm no graver
     size = max((_size(cause, ordinary.get(cause.channel)) for cause in causes), default=0.0)
     length_s = (stored.end_s or seconds_of(event.timestamp)) - stored.start_s
     return stored.peak == "red", bool(harms), not event.minor, of_water, size, length_s
@@ -68,4 +72,6 @@ def _size(cause: Cause, ordinary: Ordinary | None) -> float:
     median, spread = ordinary or Ordinary(origin, 0.0)
     if cause.bound is not None:
         origin = min(origin, median) if cause.direction == "rise" else max(origin, median)
-    return abs(cause.value - origin) / max(spread, FINEST_SPREAD * describe(cause.channel).resolution)
+    return abs(cause.value - origin) / max(
+        spread, FINEST_SPREAD * describe(cause.channel).resolution
+    )

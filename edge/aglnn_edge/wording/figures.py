@@ -7,7 +7,12 @@ from typing import Sequence
 
 from aglnn_edge.channels import describe, quantity_of
 
-SIGNED = ("temperature", "orp", "level", None)  # no other quantity can be under zero, though its probe may read so
+SIGNED = (
+    "temperature",
+    "orp",
+    "level",
+    None,
+)  # no other quantity can be under zero, though its probe may read so
 
 
 def number(value: float, beside: float = 0.0, resolution: float = 0.0001) -> str:
@@ -31,7 +36,9 @@ def figure(channel: str, value: float, beside: float = 0.0) -> str:
     quantity = quantity_of(channel)
     if quantity not in SIGNED and value > describe(quantity or channel).low - 1:
         value = max(value, 0.0)
-    return number(value, beside, describe(quantity).resolution) if quantity else number(value, beside)
+    return (
+        number(value, beside, describe(quantity).resolution) if quantity else number(value, beside)
+    )
 
 
 def amount(channel: str, value: float, beside: float = 0.0) -> str:
@@ -49,4 +56,6 @@ def labels(channels: Sequence[str]) -> str:
 def sentence(text: str) -> str:
     """Capitalised, unless it starts with a name such as pH or a site's own."""
     word = text.split(" ", 1)[0].rstrip(",")
-    return (text[0].upper() + text[1:] if word.replace("-", "").isalpha() and word.islower() else text) + "."
+    return (
+        text[0].upper() + text[1:] if word.replace("-", "").isalpha() and word.islower() else text
+    ) + "."

@@ -11,7 +11,11 @@ MAX_LISTED = 20
 
 def escaped(text: str) -> str:
     """The text with its control codes spelt out, so that it cannot drive a terminal or forge a line."""
-    return text if text.isprintable() else "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return (
+        text
+        if text.isprintable()
+        else "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    )
 
 
 def printable(text: str, limit: int = 80) -> str:

@@ -31,14 +31,42 @@ def fleet() -> None:
 
 @fleet.command()
 @click.argument("folder", metavar="DIR", type=_FOLDER)
-@click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The folder of models.")
-@click.option("--baseline", type=_FOLDER, help="The models in use now. Each stays unless the new one beats it.")
-@click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler, as tcp://HOST:8786. Default: this machine.")
-@click.option("--workers", type=click.IntRange(min=1), help="Local processes. Default: what cores and memory allow.")
-@click.option("--recipe", "recipe_name", type=click.Choice(list(RECIPES)), default="field", show_default=True)
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder of models.",
+)
+@click.option(
+    "--baseline",
+    type=_FOLDER,
+    help="The models in use now. Each stays unless the new one beats it.",
+)
+@click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    help="A Dask scheduler, as tcp://HOST:8786. Default: this machine.",
+)
+@click.option(
+    "--workers",
+    type=click.IntRange(min=1),
+    help="Local processes. Default: what cores and memory allow.",
+)
+@click.option(
+    "--recipe", "recipe_name", type=click.Choice(list(RECIPES)), default="field", show_default=True
+)
 @click.option("--variant", type=click.Choice(["light", "full"]), default="light", show_default=True)
-@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="The same seed gives the same models.")
-@click.option("--epochs", type=click.IntRange(min=1), help="At most this many. Default: the recipe's own number.")
+@click.option(
+    "--seed",
+    type=click.IntRange(0, 2**32 - 1),
+    default=0,
+    help="The same seed gives the same models.",
+)
+@click.option(
+    "--epochs",
+    type=click.IntRange(min=1),
+    help="At most this many. Default: the recipe's own number.",
+)
 @config_option
 @read_options
 def train(
@@ -68,15 +96,25 @@ def train(
     from aglnn_export.fleet.registry import Registry
     from aglnn_export.fleet.worker import TrainingConfig
 
-    histories = read_histories(folder, reading, {path.resolve() for path in (out, baseline) if path}, _say)
+    histories = read_histories(
+        folder, reading, {path.resolve() for path in (out, baseline) if path}, _say
+    )
     out.mkdir(parents=True, exist_ok=True)  # now, so that a bad path costs no training
     training = TrainingConfig(RECIPES[recipe_name].adjusted(epochs), variant, seed)
-    dispatcher = Dispatcher(Registry(out), Registry(baseline) if baseline else None, training, site, scheduler, workers)
+    dispatcher = Dispatcher(
+        Registry(out), Registry(baseline) if baseline else None, training, site, scheduler, workers
+    )
     total, outcomes = len(histories.stations) + len(histories.unreadable), []
-    _say(f"Working on {plural(total, 'station')}" + (f" with the workers of {scheduler}" if scheduler else ""))
+    _say(
+        f"Working on {plural(total, 'station')}"
+        + (f" with the workers of {scheduler}" if scheduler else "")
+    )
     for outcome in dispatcher.run(histories):
         outcomes.append(outcome)
-        _say(f"[{len(outcomes)}/{total}] {outcome.station}: {outcome.result}" + f": {outcome.why}" * bool(outcome.why))
+        _say(
+            f"[{len(outcomes)}/{total}] {outcome.station}: {outcome.result}"
+            + f": {outcome.why}" * bool(outcome.why)
+        )
     for name in dispatcher.carry_over():
         _say(f"{name} is copied from the baseline, since nothing takes its place")
     _echo_outcomes(sorted(outcomes))
@@ -91,6 +129,9 @@ def _say(line: str) -> None:
 def _echo_outcomes(outcomes: list[Outcome]) -> None:
     """A column that no station fills is left out."""
     header = ["station", "result", "model", "old PR-AUC", "new PR-AUC", "why"]
-    rows = [[f"{cell:.3f}" if isinstance(cell, float) else cell for cell in outcome] for outcome in outcomes]
+    rows = [
+        [f"{cell:.3f}" if isinstance(cell, float) else cell for cell in outcome]
+        for outcome in outcomes
+    ]
     filled = [any(column) for column in zip(*rows, strict=True)]
     echo_table(list(compress(header, filled)), [list(compress(row, filled)) for row in rows])

@@ -47,7 +47,9 @@ class Dispatcher(NamedTuple):
         jobs = []
         for name, readings in histories.stations.items():
             try:
-                job = self._with_earlier_models(TrainingJob(readings, self.site.station(name), self.training))
+                job = self._with_earlier_models(
+                    TrainingJob(readings, self.site.station(name), self.training)
+                )
             except InputError as error:
                 yield Outcome(name, "failed", why=str(error))
                 continue
@@ -89,7 +91,13 @@ class Dispatcher(NamedTuple):
     def _keep(self, job: TrainingJob, result: JobResult) -> Outcome:
         station, bundle = job.readings.station, result.bundle
         self.out.put(station, job.fingerprint(), bundle)
-        status = "unchanged" if bundle == job.candidate else "kept old" if bundle == job.baseline else "trained"
+        status = (
+            "unchanged"
+            if bundle == job.candidate
+            else "kept old"
+            if bundle == job.baseline
+            else "trained"
+        )
         return Outcome(station, status, bundle.id, result.old, result.new)
 
     @contextmanager
@@ -98,7 +106,9 @@ class Dispatcher(NamedTuple):
             try:
                 client = Client(self.scheduler, timeout=CONNECT_S)
             except (OSError, ValueError) as error:
-                raise AglnnError(f"cannot reach a Dask scheduler at {self.scheduler}: {error}") from None
+                raise AglnnError(
+                    f"cannot reach a Dask scheduler at {self.scheduler}: {error}"
+                ) from None
             with client:
                 yield client
             return

@@ -18,15 +18,23 @@ _NOT_DATA = (".aglnn", ".toml", ".md")
 
 class Histories(NamedTuple):
     stations: dict[str, Readings]
-    unreadable: dict[str, str]  # why, by the name of the station that the file or folder would have been
+    unreadable: dict[
+        str, str
+    ]  # why, by the name of the station that the file or folder would have been
 
 
-def read_histories(folder: Path, options: ReadOptions, ignored: Collection[Path], say: Say) -> Histories:
+def read_histories(
+    folder: Path, options: ReadOptions, ignored: Collection[Path], say: Say
+) -> Histories:
     """A file or a subfolder is a station, by its own name unless the data give one."""
     blocks: dict[str, list[Readings]] = {}
     unreadable = {}
     for entry in sorted(folder.iterdir()):
-        paths = [path for path in (sorted(entry.iterdir()) if entry.is_dir() else [entry]) if _may_be_data(path)]
+        paths = [
+            path
+            for path in (sorted(entry.iterdir()) if entry.is_dir() else [entry])
+            if _may_be_data(path)
+        ]
         if not paths or entry.name.startswith((".", "__")) or entry.resolve() in ignored:
             continue
         name = entry.name if entry.is_dir() else Path(entry.name.removesuffix(".gz")).stem
@@ -41,10 +49,17 @@ def read_histories(folder: Path, options: ReadOptions, ignored: Collection[Path]
             station = name if readings.station == DEFAULT_STATION else readings.station
             blocks.setdefault(station, []).append(replace(readings, station=station))
     if not blocks and not unreadable:
-        raise InputError(f"{folder} holds no readings; give it a file or a subfolder for each station")
-    return Histories({name: merge(found, say) for name, found in blocks.items() if name not in unreadable}, unreadable)
+        raise InputError(
+            f"{folder} holds no readings; give it a file or a subfolder for each station"
+        )
+    return Histories(
+        {name: merge(found, say) for name, found in blocks.items() if name not in unreadable},
+        unreadable,
+    )
 
 
 def _may_be_data(path: Path) -> bool:
     """Excel keeps a ~$ file beside each open workbook."""
-    return not (path.is_dir() or path.name.startswith((".", "~$")) or path.suffix.lower() in _NOT_DATA)
+    return not (
+        path.is_dir() or path.name.startswith((".", "~$")) or path.suffix.lower() in _NOT_DATA
+    )

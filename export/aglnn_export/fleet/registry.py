@@ -29,10 +29,14 @@ class Ledger(msgspec.Struct):
 class Registry:
     def __init__(self, folder: Path) -> None:
         self.folder, self._ledger = folder, Ledger()
-        with suppress(FileNotFoundError, msgspec.DecodeError):  # without it, every station is simply made again
+        with suppress(
+            FileNotFoundError, msgspec.DecodeError
+        ):  # without it, every station is simply made again
             self._ledger = msgspec.json.decode((folder / LEDGER).read_bytes(), type=Ledger)
         if self._ledger.version != VERSION:
-            raise InputError(f"{folder / LEDGER} has version {self._ledger.version}; this program reads {VERSION}")
+            raise InputError(
+                f"{folder / LEDGER} has version {self._ledger.version}; this program reads {VERSION}"
+            )
 
     def bundle(self, station: str) -> Bundle | None:
         path = self.folder / bundle_name(station)

@@ -19,7 +19,9 @@ from aglnn_export.export import Variant, export
 from aglnn_training.recipes import Recipe
 from aglnn_training.train import STARTER_WEIGHTS, as_steps, train
 
-_TORCH = threading.Lock()  # its random state belongs to the process, so two stations at once would not be repeatable
+_TORCH = (
+    threading.Lock()
+)  # its random state belongs to the process, so two stations at once would not be repeatable
 
 
 @cache
@@ -40,12 +42,19 @@ class TrainingJob(msgspec.Struct):
     config: StationConfig
     training: TrainingConfig
     baseline: Bundle | None = None
-    candidate: Bundle | None = None  # made earlier from the same data, so that only the comparison is left
+    candidate: Bundle | None = (
+        None  # made earlier from the same data, so that only the comparison is left
+    )
 
     def fingerprint(self) -> str:
         """A hash of all that shapes the model. A file's name, date or layout does not."""
         readings, config = self.readings, self.config
-        settings = [self.training, readings.channels, config.interval and float(config.interval), config.sensors]
+        settings = [
+            self.training,
+            readings.channels,
+            config.interval and float(config.interval),
+            config.sensors,
+        ]
         digest = hashlib.sha256(msgspec.json.encode(settings, order="sorted"))
         for column in (readings.times_s, readings.values, readings.labels, readings.maintenance):
             digest.update(b"none" if column is None else np.ascontiguousarray(column).data)
@@ -70,10 +79,14 @@ def run_job(job: TrainingJob) -> JobResult | str:
         return str(error)
     if job.baseline is None:
         return JobResult(bundle)
-    old, new = held_back_skills([job.baseline, bundle], as_steps(job.readings, job.config), job.config)
+    old, new = held_back_skills(
+        [job.baseline, bundle], as_steps(job.readings, job.config), job.config
+    )
     return JobResult(bundle if new.beats(old) else job.baseline, old.pr_auc, new.pr_auc)
 
 
 def _train(job: TrainingJob) -> Bundle:
     training, site = job.training, SiteConfig(defaults=job.config)
-    return export(train([job.readings], training.recipe, seed=training.seed, site=site).run, training.variant)
+    return export(
+        train([job.readings], training.recipe, seed=training.seed, site=site).run, training.variant
+    )

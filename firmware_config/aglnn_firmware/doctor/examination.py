@@ -25,7 +25,9 @@ from aglnn_firmware.doctor.probe import Crash, try_model
 from aglnn_firmware.site_files import LOCAL_HOSTS
 
 SEE_LOG = "The log says more: journalctl -u aglnn-edge -n 50"
-START = f"On a board: sudo systemctl restart aglnn-edge. Elsewhere: aglnn-edge run --mqtt. {SEE_LOG}"
+START = (
+    f"On a board: sudo systemctl restart aglnn-edge. Elsewhere: aglnn-edge run --mqtt. {SEE_LOG}"
+)
 FIND_READINGS = "Check the logger's power, link, login and topic. `aglnn-edge discover --mqtt` shows what is sent."
 COPY_AGAIN = "Copy the model again, or install aglnn-edge again."
 REINSTALL = "Install aglnn-edge again from a new kit. If that does not help, try another version of onnxruntime."
@@ -33,7 +35,14 @@ NAMED_STATIONS = 5
 
 
 class Examination:
-    def __init__(self, config: Path | None, state_dir: Path | None, model: Path | None, backend: str, url: str | None):
+    def __init__(
+        self,
+        config: Path | None,
+        state_dir: Path | None,
+        model: Path | None,
+        backend: str,
+        url: str | None,
+    ):
         self.site: SiteConfig | None = None
         self.device: DeviceStatus | None = None
         self.stations: list[StationStatus] = []
@@ -41,7 +50,9 @@ class Examination:
         config_finding = self._check_config(config)
         folder = find_state_dir(state_dir, self.site or SiteConfig())
         service_finding = self._check_service(folder)
-        times_s = [seconds_of(station.last_reading) for station in self.stations if station.last_reading]
+        times_s = [
+            seconds_of(station.last_reading) for station in self.stations if station.last_reading
+        ]
         self.findings = [
             machine.check_board(),
             machine.check_python(),
@@ -77,25 +88,44 @@ class Examination:
         try:
             model = try_model(path, "cpu")
         except AglnnError as error:
-            yield Finding("model", "fail", str(error), REINSTALL if isinstance(error, Crash) else COPY_AGAIN)
+            yield Finding(
+                "model", "fail", str(error), REINSTALL if isinstance(error, Crash) else COPY_AGAIN
+            )
             yield Finding("backend", "skip", "there is no working model to run")
             return
-        yield self._check_service_models(f"{path or 'the starter model'} ({model.id}) gives its reference scores")
+        yield self._check_service_models(
+            f"{path or 'the starter model'} ({model.id}) gives its reference scores"
+        )
         if self.device and self.device.backend and backend == "auto" and not path:
-            yield Finding("backend", "ok", f"the service runs on {self.device.backend}: {self.device.backend_reason}")
+            yield Finding(
+                "backend",
+                "ok",
+                f"the service runs on {self.device.backend}: {self.device.backend_reason}",
+            )
             return
         try:
             yield Finding("backend", "ok", try_model(path, backend).backend)
         except AglnnError as error:
-            yield Finding("backend", "fail", str(error), "Do that, or use --backend auto, which falls back to the CPU.")
+            yield Finding(
+                "backend",
+                "fail",
+                str(error),
+                "Do that, or use --backend auto, which falls back to the CPU.",
+            )
 
     def _check_service_models(self, detail: str) -> Finding:
-        fallen = [f"{each.station} ({each.model_note})" for each in self.stations if each.model_source == "fallback"]
+        fallen = [
+            f"{each.station} ({each.model_note})"
+            for each in self.stations
+            if each.model_source == "fallback"
+        ]
         if fallen:
             fix = f"Install a working one with `aglnn-edge model install FILE`. {SEE_LOG}"
             return Finding("model", "fail", f"a fallback model scores {_some(fallen)}", fix)
         in_use = sorted({station.model for station in self.stations})
-        return Finding("model", "ok", f"{detail}; the service uses {_some(in_use)}" if in_use else detail)
+        return Finding(
+            "model", "ok", f"{detail}; the service uses {_some(in_use)}" if in_use else detail
+        )
 
     def _check_broker(self, url: str | None) -> Finding:
         if self.site is None:
@@ -120,16 +150,29 @@ class Examination:
                     return Finding("service", "fail", "it is not running", START)
                 self.device, self.stations = queries.device(), queries.stations()
         except PermissionError:
-            return Finding("service", "fail", f"this user cannot read {folder}", "Run: sudo aglnn-edge doctor")
+            return Finding(
+                "service", "fail", f"this user cannot read {folder}", "Run: sudo aglnn-edge doctor"
+            )
         except (AglnnError, OSError) as error:
             return Finding("service", "fail", str(error), START)
         if self.device.problems or not self.device.online:
-            detail = "; ".join(self.device.problems) or "it is running, but not subscribed at the broker"
+            detail = (
+                "; ".join(self.device.problems) or "it is running, but not subscribed at the broker"
+            )
             return Finding("service", "fail", detail, f"Fix any failure above first. {SEE_LOG}")
-        return Finding("service", "ok", f"running as {self.device.device}, {self.device.outbox} messages to send")
+        return Finding(
+            "service",
+            "ok",
+            f"running as {self.device.device}, {self.device.outbox} messages to send",
+        )
 
     def _check_upgrades(self, config: Path | None, folder: Path) -> Iterator[Finding]:
-        if config and self.site and self.site.updates.software and (key := self.site.updates.public_key):
+        if (
+            config
+            and self.site
+            and self.site.updates.software
+            and (key := self.site.updates.public_key)
+        ):
             from aglnn_firmware.doctor.upgrades import check_upgrades
 
             yield check_upgrades(config, key, self.site.device, folder, self.device)
@@ -140,8 +183,12 @@ class Examination:
         counters = self.device.counters
         if not counters.get("received") or not self.stations:
             if counters.get("refused"):
-                detail = f"messages arrive, but none can be used; {counters['refused']} were refused"
-                return Finding("readings", "fail", detail, f"Add a [[source]] that fits them. {SEE_LOG}")
+                detail = (
+                    f"messages arrive, but none can be used; {counters['refused']} were refused"
+                )
+                return Finding(
+                    "readings", "fail", detail, f"Add a [[source]] that fits them. {SEE_LOG}"
+                )
             return Finding("readings", "fail", "none has arrived yet", FIND_READINGS)
         stale, degraded = (
             [f"{each.station} ({each.why})" for each in self.stations if each.state == state]
@@ -150,8 +197,16 @@ class Examination:
         if stale:
             return Finding("readings", "fail", f"stale: {_some(stale)}", FIND_READINGS)
         if degraded:
-            return Finding("readings", "warn", f"degraded: {_some(degraded)}", "Clean or replace the probes named.")
-        states = [f"{each.station} ({each.state}, newest {each.last_reading or 'none'})" for each in self.stations]
+            return Finding(
+                "readings",
+                "warn",
+                f"degraded: {_some(degraded)}",
+                "Clean or replace the probes named.",
+            )
+        states = [
+            f"{each.station} ({each.state}, newest {each.last_reading or 'none'})"
+            for each in self.stations
+        ]
         return Finding("readings", "ok", _some(states))
 
 

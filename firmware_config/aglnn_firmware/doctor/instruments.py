@@ -21,7 +21,9 @@ def check_instruments(instruments: Sequence[Instrument], folder: Path) -> Iterat
         from aglnn_edge.modbus.instrument import describe_problems, read_now
         from aglnn_edge.modbus.port import Unreachable
     except ModuleNotFoundError as error:
-        yield Finding("modbus", "fail", f"{error.name} is not installed", "Run: pip install '.[modbus]'")
+        yield Finding(
+            "modbus", "fail", f"{error.name} is not installed", "Run: pip install '.[modbus]'"
+        )
         return
     for instrument in instruments:
         try:
@@ -39,7 +41,11 @@ def check_instruments(instruments: Sequence[Instrument], folder: Path) -> Iterat
 def _check_poller(spool: Path) -> Finding:
     try:
         if spool.is_dir() and is_held(spool):
-            return Finding("poll", "ok", f"running, {len(list(spool.glob('[0-9]*')))} readings to send")
+            return Finding(
+                "poll", "ok", f"running, {len(list(spool.glob('[0-9]*')))} readings to send"
+            )
     except PermissionError:
-        return Finding("poll", "fail", f"this user cannot read {spool}", "Run: sudo aglnn-edge doctor")
+        return Finding(
+            "poll", "fail", f"this user cannot read {spool}", "Run: sudo aglnn-edge doctor"
+        )
     return Finding("poll", "fail", "it is not running", START)

@@ -14,7 +14,13 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from aglnn_edge import __version__
-from aglnn_edge.host.hardware import board_model, clock_is_unset, read_fact, temperature_c, watchdog_state
+from aglnn_edge.host.hardware import (
+    board_model,
+    clock_is_unset,
+    read_fact,
+    temperature_c,
+    watchdog_state,
+)
 from aglnn_edge.times import HOUR_S, format_duration, format_time
 from aglnn_firmware.boards import board_ids, load_board
 from aglnn_firmware.doctor.finding import Finding
@@ -34,14 +40,28 @@ FIT_BATTERY = "Fit a battery for the board's clock."
 def check_board(root: Path = Path("/")) -> Finding:
     model = board_model(root)
     if not any(load_board(board_id).device_tree in model for board_id in board_ids()):
-        return Finding("board", "skip", f"{model or platform.machine()} is not one of the boards that kits are for")
+        return Finding(
+            "board",
+            "skip",
+            f"{model or platform.machine()} is not one of the boards that kits are for",
+        )
     for sensor in (root / "sys/class/hwmon").glob("*"):
-        if read_fact(sensor / "name") == "rpi_volt" and read_fact(sensor / "in0_lcrit_alarm") == "1":
-            return Finding("board", "fail", f"{model}: the supply voltage is too low", "Use a 5 V, 5 A power supply.")
+        if (
+            read_fact(sensor / "name") == "rpi_volt"
+            and read_fact(sensor / "in0_lcrit_alarm") == "1"
+        ):
+            return Finding(
+                "board",
+                "fail",
+                f"{model}: the supply voltage is too low",
+                "Use a 5 V, 5 A power supply.",
+            )
     celsius = temperature_c(root)
     detail = model if celsius is None else f"{model}, at {celsius:.0f} °C"
     if (celsius or 0) >= HOT_C:
-        return Finding("board", "warn", detail, "It is hot enough to slow down. Add a fan or shade.")
+        return Finding(
+            "board", "warn", detail, "It is hot enough to slow down. Add a fan or shade."
+        )
     if watchdog_state(root) == "inactive":
         fix = "Restart the board. If it is still off, look for RuntimeWatchdogSec in /etc/systemd/system.conf*."
         return Finding("board", "warn", f"{detail}; its hardware watchdog is off", fix)
@@ -54,11 +74,22 @@ def check_python() -> Finding:
         f"{each.name} is {found.get(canonicalize_name(each.name), 'missing')}, and {each.specifier} is needed"
         for each in map(Requirement, requires("aglnn-edge") or [])
         if each.marker is None or each.marker.evaluate({"extra": ""})
-        if not each.specifier.contains(found.get(canonicalize_name(each.name), "0"), prereleases=True)
+        if not each.specifier.contains(
+            found.get(canonicalize_name(each.name), "0"), prereleases=True
+        )
     ]
     if wrong:
-        return Finding("python", "fail", "; ".join(wrong), "Uninstall and install aglnn-edge again. The data is kept.")
-    return Finding("python", "ok", f"{platform.python_version()} on {platform.machine()}, aglnn-edge {__version__}")
+        return Finding(
+            "python",
+            "fail",
+            "; ".join(wrong),
+            "Uninstall and install aglnn-edge again. The data is kept.",
+        )
+    return Finding(
+        "python",
+        "ok",
+        f"{platform.python_version()} on {platform.machine()}, aglnn-edge {__version__}",
+    )
 
 
 def installed_versions() -> dict[str, str]:
@@ -83,9 +114,16 @@ def check_clock(newest_reading_s: float | None, root: Path = Path("/")) -> Findi
         return Finding("clock", "warn", detail, FIT_BATTERY)
     synchronised = is_clock_synchronised()
     if synchronised is False:
-        return Finding("clock", "warn", f"{now}, not synchronised; readings that carry no time get this one", SET_CLOCK)
+        return Finding(
+            "clock",
+            "warn",
+            f"{now}, not synchronised; readings that carry no time get this one",
+            SET_CLOCK,
+        )
     if synchronised is None:
-        return Finding("clock", "skip", f"{now}; this system does not say whether it is synchronised")
+        return Finding(
+            "clock", "skip", f"{now}; this system does not say whether it is synchronised"
+        )
     return Finding("clock", "ok", f"{now}, synchronised")
 
 
@@ -97,7 +135,9 @@ def check_disk(folder: Path) -> Finding:
             probe.flush()
             os.fsync(probe.fileno())
     except PermissionError:
-        return Finding("disk", "fail", f"this user cannot write in {nearest}", "Use sudo, or give --state-dir.")
+        return Finding(
+            "disk", "fail", f"this user cannot write in {nearest}", "Use sudo, or give --state-dir."
+        )
     except OSError as error:
         fix = "Free some space. If the card has turned read-only, it is worn out: copy the data and replace it."
         return Finding("disk", "fail", f"cannot write in {nearest}: {error.strerror}", fix)

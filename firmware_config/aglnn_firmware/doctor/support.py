@@ -27,12 +27,21 @@ _URL = re.compile(r"\b(?!mqtts?://[^\s@]*(?:\s|$))([a-z][a-z0-9+.-]{0,30}://)\S+
 
 
 def write_support_archive(examination: Examination, path: Path) -> None:
-    log = output_of("journalctl", "--unit=aglnn-edge*", f"--lines={LOG_LINES}", "--output=short-iso", "--no-pager")
+    log = output_of(
+        "journalctl",
+        "--unit=aglnn-edge*",
+        f"--lines={LOG_LINES}",
+        "--output=short-iso",
+        "--no-pager",
+    )
     parts = {
         "doctor": examination.findings,
         "config": examination.site,  # as it was understood: the file's comments may hold old passwords
         "status": {"device": examination.device, "stations": examination.stations},
-        "versions": {"system": platform.platform(), "packages": dict(sorted(installed_versions().items()))},
+        "versions": {
+            "system": platform.platform(),
+            "packages": dict(sorted(installed_versions().items())),
+        },
         "log": log.splitlines(),
     }
     secrets = _secrets_of(examination.site or SiteConfig())
@@ -45,7 +54,9 @@ def write_support_archive(examination: Examination, path: Path) -> None:
 def _secrets_of(site: SiteConfig) -> list[str]:
     """Longest first, so that removing one never leaves part of another."""
     urls = [each.url for each in (*site.notify, site.heartbeat) if each]
-    found = {url.strip() for url in urls if isinstance(url, str)} | {os.environ.get("AGLNN_MQTT_PASSWORD", "")}
+    found = {url.strip() for url in urls if isinstance(url, str)} | {
+        os.environ.get("AGLNN_MQTT_PASSWORD", "")
+    }
     files = filter(None, [os.environ.get("AGLNN_MQTT_PASSWORD_FILE"), site.mqtt.key_file])
     for secret in [*dict(find_all(site, Secret)).values(), *(Secret(Path(file)) for file in files)]:
         try:

@@ -15,7 +15,9 @@ from aglnn_firmware.install.upgrade import only_roots
 GIVE_TO_ROOT = "Put the file itself in /etc/aglnn-edge, then: sudo chown root:aglnn FILE && sudo chmod 640 FILE"
 
 
-def check_upgrades(config: Path, key: Path, name: str | None, folder: Path, device: DeviceStatus | None) -> Finding:
+def check_upgrades(
+    config: Path, key: Path, name: str | None, folder: Path, device: DeviceStatus | None
+) -> Finding:
     """`name` is the config's `device`."""
     try:
         for path in (config.absolute(), key):
@@ -29,7 +31,12 @@ def check_upgrades(config: Path, key: Path, name: str | None, folder: Path, devi
         return Finding("upgrades", "fail", "the service takes no kits", fix)
     if device.device != (name or default_device(folder)):
         fix = f'Write device = "{device.device}" at the top of the config.'
-        return Finding("upgrades", "fail", "the board's name is only in the store, which root does not trust", fix)
+        return Finding(
+            "upgrades",
+            "fail",
+            "the board's name is only in the store, which root does not trust",
+            fix,
+        )
     if output_of("systemctl", "is-active", UPGRADE_PATH_UNIT) != "active":
         fix = f"Run: sudo systemctl enable --now {UPGRADE_PATH_UNIT}"
         return Finding("upgrades", "fail", "nothing watches for a pushed kit", fix)

@@ -37,9 +37,15 @@ class Host:
         self._before: dict[Path, tuple[bytes, os.stat_result] | None] = {}
 
     def render(self, template: str, path: Path, mode: int = 0o644, **values: Any) -> bool:
-        return self.write(path, _TEMPLATES.get_template(template).render(layout=self.layout, **values).encode(), mode)
+        return self.write(
+            path,
+            _TEMPLATES.get_template(template).render(layout=self.layout, **values).encode(),
+            mode,
+        )
 
-    def write(self, path: Path, content: bytes, mode: int = 0o644, uid: int = 0, gid: int = 0) -> bool:
+    def write(
+        self, path: Path, content: bytes, mode: int = 0o644, uid: int = 0, gid: int = 0
+    ) -> bool:
         """Whether the file changed. `undo` puts it back."""
         before = (path.read_bytes(), path.stat()) if path.exists() else None
         if before and before[0] == content:
@@ -64,11 +70,18 @@ class Host:
     def account(self, name: str) -> Account | None:
         """From the root folder's own files, which `pwd` and `grp` cannot be pointed at."""
         users, groups = (
-            [line.split(":") for line in (self.root / "etc" / table).read_text(errors="replace").splitlines()]
+            [
+                line.split(":")
+                for line in (self.root / "etc" / table).read_text(errors="replace").splitlines()
+            ]
             for table in ("passwd", "group")
         )
         joined = [int(group[2]) for group in groups if name in group[-1].split(",")]
-        found = (Account(int(user[2]), int(user[3]), [int(user[3]), *joined]) for user in users if user[0] == name)
+        found = (
+            Account(int(user[2]), int(user[3]), [int(user[3]), *joined])
+            for user in users
+            if user[0] == name
+        )
         return next(found, None)
 
     def run_as_service(self, *command: object, **options: Any) -> str:
@@ -76,7 +89,11 @@ class Host:
         account = self.account(USER) if self.is_live else None
         if account is None:
             return run(*command, **options)
-        ids = [f"--reuid={account.uid}", f"--regid={account.gid}", f"--groups={','.join(map(str, account.groups))}"]
+        ids = [
+            f"--reuid={account.uid}",
+            f"--regid={account.gid}",
+            f"--groups={','.join(map(str, account.groups))}",
+        ]
         return run("setpriv", *ids, *command, cwd="/", **options)
 
     def systemctl(self, *words: str) -> None:
@@ -99,16 +116,24 @@ def remove_release(release: Path) -> None:
 def run(*command: object, **options: Any) -> str:
     """The command's messages, or an error with the last of them."""
     words = [str(word) for word in command]
-    done = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", **options)
+    done = subprocess.run(
+        words, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", **options
+    )
     if done.returncode:
-        last = (done.stderr.strip() or done.stdout.strip() or f"exit status {done.returncode}").splitlines()[-1]
-        raise AglnnError(f"`{' '.join([Path(words[0]).name, *words[1:3]])}` failed: {last.replace('error: ', '', 1)}")
+        last = (
+            done.stderr.strip() or done.stdout.strip() or f"exit status {done.returncode}"
+        ).splitlines()[-1]
+        raise AglnnError(
+            f"`{' '.join([Path(words[0]).name, *words[1:3]])}` failed: {last.replace('error: ', '', 1)}"
+        )
     return done.stdout + done.stderr
 
 
 def is_clock_synchronised() -> bool | None:
     """None where the system does not say."""
-    return {"yes": True, "no": False}.get(output_of("timedatectl", "show", "--property=NTPSynchronized", "--value"))
+    return {"yes": True, "no": False}.get(
+        output_of("timedatectl", "show", "--property=NTPSynchronized", "--value")
+    )
 
 
 def say(text: str) -> None:

@@ -47,8 +47,12 @@ class Layout:
         self.broker_packaged_unit = root / "lib/systemd/system/mosquitto.service"
         self.broker_unit = root / "etc/systemd/system/mosquitto.service"
         self.broker_drop_in = root / "etc/systemd/system/mosquitto.service.d/aglnn-edge.conf"
-        self.broker_check = root / "usr/local/sbin/aglnn-check-queue.sh"  # outside `home`, as Mosquitto outlasts that
+        self.broker_check = (
+            root / "usr/local/sbin/aglnn-check-queue.sh"
+        )  # outside `home`, as Mosquitto outlasts that
 
     def last_good(self) -> Path | None:
         """The release to go back to. That is the current one, unless it is still on trial."""
-        return next((link.resolve() for link in (self.fallback, self.current) if link.exists()), None)
+        return next(
+            (link.resolve() for link in (self.fallback, self.current) if link.exists()), None
+        )

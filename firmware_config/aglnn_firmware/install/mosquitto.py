@@ -29,13 +29,22 @@ def install_package(host: Host, debs: list[Path]) -> None:
             raise AglnnError("--root installs no packages")
         environment = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
         if debs:  # all of them again, which also mends what a power cut left half done
-            run("dpkg", "--install", "--refuse-downgrade", "--force-confold", *debs, env=environment)
+            run(
+                "dpkg", "--install", "--refuse-downgrade", "--force-confold", *debs, env=environment
+            )
         else:
             _wait_for_the_time()
             with suppress(AglnnError):  # apt refuses to go on from a dpkg that was cut short
                 run("dpkg", "--configure", "--pending", env=environment)
             run("apt-get", "update", env=environment)
-            run("apt-get", "install", "mosquitto", "-fy", "-oDPkg::Lock::Timeout=300", env=environment)
+            run(
+                "apt-get",
+                "install",
+                "mosquitto",
+                "-fy",
+                "-oDPkg::Lock::Timeout=300",
+                env=environment,
+            )
     except AglnnError as error:
         advice = "" if debs else "connect the board to the internet, or "
         raise AglnnError(
@@ -59,9 +68,14 @@ def _wait_for_the_time() -> None:
 
 def configure(host: Host, service: Account, port: int) -> None:
     layout = host.layout
-    logins = {USER: (layout.service_password, service.gid), LOGGER_USER: (layout.logger_password, 0)}
+    logins = {
+        USER: (layout.service_password, service.gid),
+        LOGGER_USER: (layout.logger_password, 0),
+    }
     # Passwords are made once, since loggers are set up with them. Logins that were added by hand are kept.
-    known = layout.broker_passwords.read_text().splitlines() if layout.broker_passwords.exists() else []
+    known = (
+        layout.broker_passwords.read_text().splitlines() if layout.broker_passwords.exists() else []
+    )
     entries = {line.partition(":")[0]: line for line in known}
     for name, (path, gid) in logins.items():
         if not path.exists():
@@ -79,7 +93,9 @@ def configure(host: Host, service: Account, port: int) -> None:
     host.systemctl("daemon-reload")
     host.systemctl("enable", "mosquitto.service")
     host.systemctl("restart" if any(changes) else "start", "mosquitto.service")
-    say(f"Loggers log in on port {port} as {LOGGER_USER}; for the password: sudo cat {layout.logger_password}")
+    say(
+        f"Loggers log in on port {port} as {LOGGER_USER}; for the password: sudo cat {layout.logger_password}"
+    )
 
 
 def _write_unit(host: Host) -> None:
@@ -87,10 +103,17 @@ def _write_unit(host: Host) -> None:
     host.write(layout.broker_check, (SCRIPTS / layout.broker_check.name).read_bytes(), 0o755)
     host.render("mosquitto-drop-in.conf.j2", layout.broker_drop_in)
     # Debian 13's unit waits for a network that an offline site never has, and no drop-in can take an After= away.
-    packaged = layout.broker_packaged_unit.read_text() if layout.broker_packaged_unit.exists() else ""
-    is_ours = not layout.broker_unit.exists() or layout.broker_unit.read_text().startswith(UNIT_HEADER)
+    packaged = (
+        layout.broker_packaged_unit.read_text() if layout.broker_packaged_unit.exists() else ""
+    )
+    is_ours = not layout.broker_unit.exists() or layout.broker_unit.read_text().startswith(
+        UNIT_HEADER
+    )
     if is_ours and "network-online.target" in packaged:
-        host.write(layout.broker_unit, (UNIT_HEADER + packaged.replace("network-online.", "network.")).encode())
+        host.write(
+            layout.broker_unit,
+            (UNIT_HEADER + packaged.replace("network-online.", "network.")).encode(),
+        )
 
 
 def _hashed(name: str, password: str) -> str:

@@ -22,7 +22,9 @@ class Shipped:
             try:
                 self._record = msgspec.json.decode(self._path.read_bytes(), type=_Record)
             except msgspec.DecodeError as error:
-                raise AglnnError(f"{self._path} is damaged, or from a newer release: {error}") from None
+                raise AglnnError(
+                    f"{self._path} is damaged, or from a newer release: {error}"
+                ) from None
 
     def was(self, name: str, content: bytes) -> bool:
         return self._record.digests.get(name) == hashlib.sha256(content).hexdigest()

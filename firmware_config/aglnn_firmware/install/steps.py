@@ -21,7 +21,16 @@ from aglnn_firmware.install import mosquitto
 from aglnn_firmware.install.host import Account, Host, own, remove_release, run, say
 from aglnn_firmware.install.layout import POLL_UNIT, UNIT, UPGRADE_PATH_UNIT, UPGRADE_UNIT, USER
 from aglnn_firmware.install.shipped import Shipped
-from aglnn_firmware.manifest import BACKUP, CONFIG, DEBS, MODEL, MODELS, SITE, debs_in, read_manifest
+from aglnn_firmware.manifest import (
+    BACKUP,
+    CONFIG,
+    DEBS,
+    MODEL,
+    MODELS,
+    SITE,
+    debs_in,
+    read_manifest,
+)
 from aglnn_firmware.site_files import local_port
 
 ROLL_BACK = "import pathlib, sys, aglnn_edge.store.migrations as store; store.roll_back(pathlib.Path(sys.argv[1]))"
@@ -38,7 +47,9 @@ class Installer:
         # A bare kit leaves the board with the model, the settings and the broker that it has.
         self.model = STARTER_PATH if self.manifest.bare else kit / MODEL
         self.config = self.layout.config if self.manifest.bare else kit / SITE / CONFIG
-        self.has_broker = self.layout.broker_config.exists() if self.manifest.bare else self.manifest.mosquitto
+        self.has_broker = (
+            self.layout.broker_config.exists() if self.manifest.bare else self.manifest.mosquitto
+        )
         self.environment = {
             "AGLNN_CONFIG": str(self.layout.config),
             "AGLNN_STATE_DIR": str(self.layout.state),
@@ -62,7 +73,10 @@ class Installer:
                 raise
             undone = self.host.undo()
             self.host.systemctl("daemon-reload")
-            if undone & {self.layout.broker_config, self.layout.broker_passwords}:  # a restart drops the loggers
+            if undone & {
+                self.layout.broker_config,
+                self.layout.broker_passwords,
+            }:  # a restart drops the loggers
                 self.host.systemctl("try-restart", "mosquitto.service")
             self.host.systemctl("stop", UNIT)
             self._go_back_to(previous)
@@ -74,7 +88,11 @@ class Installer:
         if previous != self.release.resolve():
             self._remove_releases_but(self.release.resolve(), previous)
         self._turn_on_watchdog()  # last, so that it cannot cut an install short
-        state = "running. Check it with: sudo aglnn-edge doctor" if self.host.is_live else "installed, but not started."
+        state = (
+            "running. Check it with: sudo aglnn-edge doctor"
+            if self.host.is_live
+            else "installed, but not started."
+        )
         say(f"aglnn-edge {self.manifest.version} is {state}")
 
     def _set_up(self, previous: Path | None) -> None:
@@ -137,7 +155,11 @@ class Installer:
             key, target = f"site:{name}", self.layout.settings / name
             if target.exists() and self.shipped.was(key, content):
                 continue
-            if target.exists() and target.read_bytes() != content and not self.shipped.was(key, target.read_bytes()):
+            if (
+                target.exists()
+                and target.read_bytes() != content
+                and not self.shipped.was(key, target.read_bytes())
+            ):
                 say(f"Kept {target}, which was changed on this board. The kit's is {target}.new")
                 target = target.with_name(f"{target.name}.new")
             self.host.write(target, content, 0o640, gid=account.gid)
@@ -148,8 +170,12 @@ class Installer:
         layout, environment = self.layout, self.environment
         values = {"user": USER, "board": self.board, "environment": environment}
         for unit in (layout.unit, layout.poll_unit):
-            self.host.render("aglnn-edge.service.j2", unit, 0o644, poll=unit == layout.poll_unit, **values)
-        self.host.render("command.sh.j2", layout.command, 0o755, account=account, environment=environment)
+            self.host.render(
+                "aglnn-edge.service.j2", unit, 0o644, poll=unit == layout.poll_unit, **values
+            )
+        self.host.render(
+            "command.sh.j2", layout.command, 0o755, account=account, environment=environment
+        )
         for name in ("install.sh", "common.sh"):  # for --uninstall, when the kit is long gone
             self.host.write(layout.home / name, (self.kit / name).read_bytes(), 0o755)
         run("systemctl", "enable", UNIT, f"--root={self.host.root}")
@@ -175,11 +201,15 @@ class Installer:
                 if servers:
                     run("systemctl", "restart", "systemd-timesyncd.service")
             except AglnnError as error:
-                say(f"Time sync is not set up ({error}). Readings that carry their own time are scored all the same.")
+                say(
+                    f"Time sync is not set up ({error}). Readings that carry their own time are scored all the same."
+                )
 
     def _turn_on_watchdog(self) -> None:
         """Unless something feeds it already, or system.conf has a setting that our file would override."""
-        is_chosen = re.search(r"(?m)^\s*RuntimeWatchdogSec\s*=", read_fact(self.layout.systemd_config))
+        is_chosen = re.search(
+            r"(?m)^\s*RuntimeWatchdogSec\s*=", read_fact(self.layout.systemd_config)
+        )
         if is_chosen:
             self.layout.watchdog.unlink(missing_ok=True)
         elif watchdog_state(self.host.root) != "active":
@@ -206,7 +236,9 @@ class Installer:
     def _restore_backup(self) -> None:
         backup = self.kit / BACKUP
         if backup.exists() and (self.layout.state / DATABASE).exists():
-            say(f"Kept the store that this board has. `aglnn-edge restore {backup} --force` would replace it.")
+            say(
+                f"Kept the store that this board has. `aglnn-edge restore {backup} --force` would replace it."
+            )
         elif backup.exists():
             say(self._aglnn("restore", backup).strip())
 
@@ -224,12 +256,18 @@ class Installer:
 
     def _build_engine(self) -> None:
         if find_spec("tensorrt") is None:
-            say("TensorRT's Python bindings (python3-libnvinfer) are absent, so the CPU will run the model.")
+            say(
+                "TensorRT's Python bindings (python3-libnvinfer) are absent, so the CPU will run the model."
+            )
             return
         try:
-            if self.manifest.bare:  # the service can read this model, so the command needs no more than its rights
+            if (
+                self.manifest.bare
+            ):  # the service can read this model, so the command needs no more than its rights
                 words = (self.layout.command, "engine", "build", "--model", self.model)
-                say(self.host.run_as_service(*words, env={**os.environ, **self.environment}).strip())
+                say(
+                    self.host.run_as_service(*words, env={**os.environ, **self.environment}).strip()
+                )
             else:
                 say(self._aglnn("engine", "build", "--model", self.model).strip())
         except AglnnError as error:
@@ -241,7 +279,9 @@ class Installer:
         try:
             self.host.systemctl("restart", UNIT)  # returns once the service says that it is ready
         except AglnnError:
-            last = output_of("journalctl", "--boot", "--identifier=aglnn-edge", "--lines=1", "--output=cat")
+            last = output_of(
+                "journalctl", "--boot", "--identifier=aglnn-edge", "--lines=1", "--output=cat"
+            )
             why = last.replace("error: ", "", 1) or "`journalctl -u aglnn-edge` says why"
             raise AglnnError(f"the service did not start ({why})") from None
 

@@ -84,7 +84,9 @@ class Upgrade:
                 else:
                     draft.write_bytes(self._read_stored(file.digest, file.size))
                 if KitFile.of(draft) != file:
-                    raise InputError(f"{name} was changed or removed after the service stored it; push again")
+                    raise InputError(
+                        f"{name} was changed or removed after the service stored it; push again"
+                    )
 
     def _read_stored(self, name: str, size: int) -> bytes:
         """One byte more than `size` at most, and nothing from a link, a pipe or a device."""
@@ -92,8 +94,14 @@ class Upgrade:
         try:
             folder = os.open(self.layout.state / SPOOL, flags | os.O_DIRECTORY)
             try:
-                with open(name, "rb", opener=lambda path, _: os.open(path, flags, dir_fd=folder)) as file:
-                    return file.read(size + 1) if stat.S_ISREG(os.fstat(file.fileno()).st_mode) else b""
+                with open(
+                    name, "rb", opener=lambda path, _: os.open(path, flags, dir_fd=folder)
+                ) as file:
+                    return (
+                        file.read(size + 1)
+                        if stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+                        else b""
+                    )
             finally:
                 os.close(folder)
         except OSError:
@@ -105,17 +113,26 @@ class Upgrade:
         failure = f"the board stopped {MAX_TRIES} times while it installed the kit"
         if self.outcome.tries <= MAX_TRIES:
             failure = self._run_installer(layout.incoming)
-        if layout.current.resolve() == release.resolve() and not kits.is_on_trial(release.resolve()):
+        if layout.current.resolve() == release.resolve() and not kits.is_on_trial(
+            release.resolve()
+        ):
             self._note(state="running")
             return
         old = layout.last_good()
         assert old is not None
         # An installer that was cut short has not undone its work. The old release's own puts all of it back.
-        if (self.outcome.tries > 1 or layout.fallback.exists()) and (worse := self._run_installer(old / KEPT_KIT)):
+        if (self.outcome.tries > 1 or layout.fallback.exists()) and (
+            worse := self._run_installer(old / KEPT_KIT)
+        ):
             failure += f"; and the old release did not come back whole: {worse}"
-        if kits.is_on_trial(layout.current.resolve()):  # so no reading is taken; systemd runs this again
+        if kits.is_on_trial(
+            layout.current.resolve()
+        ):  # so no reading is taken; systemd runs this again
             sys.exit(failure)
-        self._note(state="undone", why=f"{self.outcome.why} failed, so the board keeps {old.name}: {failure}")
+        self._note(
+            state="undone",
+            why=f"{self.outcome.why} failed, so the board keeps {old.name}: {failure}",
+        )
         if layout.current.resolve() != release.resolve():
             remove_release(release)
 
@@ -131,11 +148,17 @@ class Upgrade:
             "--root",
             str(self.root),
         ]
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, errors="replace")
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, errors="replace"
+        )
         say(done.stderr.strip())
         if done.returncode == 1 and done.stderr.strip():
             return done.stderr.strip().splitlines()[-1].replace("error: ", "", 1)
-        return f"the installer hung or was killed (status {done.returncode})" if done.returncode else ""
+        return (
+            f"the installer hung or was killed (status {done.returncode})"
+            if done.returncode
+            else ""
+        )
 
     def _note(self, **changes: Any) -> None:
         self.outcome = outcome = msgspec.structs.replace(self.outcome, **changes)
@@ -154,7 +177,9 @@ def only_roots(path: Path, root_uid: int = 0) -> Path:
         is_sticky = stat.S_ISDIR(status.st_mode) and status.st_mode & stat.S_ISVTX
         is_shared = status.st_mode & (stat.S_IWGRP | stat.S_IWOTH) and not is_sticky
         if part.is_symlink() or is_shared or status.st_uid not in (0, root_uid):
-            raise InputError(f"{path} is not trusted, since {part} is a link or others than root can write it")
+            raise InputError(
+                f"{path} is not trusted, since {part} is a link or others than root can write it"
+            )
     return path
 
 

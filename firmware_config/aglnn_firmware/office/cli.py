@@ -21,7 +21,9 @@ FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
 @click.command()
-@click.option("--out", type=OUTPUT_FILE, required=True, metavar="KEY", help="Writes KEY and KEY.pub.")
+@click.option(
+    "--out", type=OUTPUT_FILE, required=True, metavar="KEY", help="Writes KEY and KEY.pub."
+)
 def keygen(out: Path) -> None:
     """Make the key that signs updates. It never overwrites one."""
     from aglnn_edge.updates.envelope import write_keys
@@ -35,11 +37,28 @@ def keygen(out: Path) -> None:
 @click.command()
 @mqtt_option
 @click.option("--key", type=INPUT_FILE, required=True, help="The private key, from `keygen`.")
-@click.option("--device", "names", multiple=True, help="A board; repeat it for more. Default: all that take updates.")
-@click.option("--model", type=SOURCE, help="A bundle for all stations, or a folder of STATION.aglnn files.")
-@click.option("--site", "tables", type=SOURCE, help="A site.toml for all boards, or a folder of DEVICE.toml files.")
-@click.option("--kit", type=FOLDER, help="A kit from `provision --out`, whose software the boards should run.")
-@click.option("--timeout", help="The wait for the first board, and for the rest. Default: 10m, or 30m for a kit.")
+@click.option(
+    "--device",
+    "names",
+    multiple=True,
+    help="A board; repeat it for more. Default: all that take updates.",
+)
+@click.option(
+    "--model", type=SOURCE, help="A bundle for all stations, or a folder of STATION.aglnn files."
+)
+@click.option(
+    "--site",
+    "tables",
+    type=SOURCE,
+    help="A site.toml for all boards, or a folder of DEVICE.toml files.",
+)
+@click.option(
+    "--kit", type=FOLDER, help="A kit from `provision --out`, whose software the boards should run."
+)
+@click.option(
+    "--timeout",
+    help="The wait for the first board, and for the rest. Default: 10m, or 30m for a kit.",
+)
 @site_option
 def push(
     url: str | None,
@@ -73,7 +92,9 @@ def push(
 
 @click.command()
 @mqtt_option
-@click.option("--http", "listen", metavar="HOST:PORT", help="Default: the config's, or else 127.0.0.1:8080.")
+@click.option(
+    "--http", "listen", metavar="HOST:PORT", help="Default: the config's, or else 127.0.0.1:8080."
+)
 @service_options
 def dashboard(url: str | None, listen: str | None, site: SiteConfig, folder: Path) -> None:
     """Serve the stations and events of every board on a broker, until stopped."""

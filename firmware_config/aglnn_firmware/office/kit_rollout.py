@@ -21,7 +21,9 @@ from aglnn_edge.wording.text import Say
 from aglnn_firmware.bare_kit import write_bare_kit
 from aglnn_firmware.office.rollout import choose_boards, next_serial, roll_out
 
-WINDOW_BYTES = 8 * PIECE_BYTES  # on their way to a board at a time, which leaves room on its link and in its queue
+WINDOW_BYTES = (
+    8 * PIECE_BYTES
+)  # on their way to a board at a time, which leaves room on its link and in its queue
 RESEND_S = 120.0  # with no progress, after which what was sent is taken as lost
 NEWS_BYTES = 5 * 10**6  # between lines of progress
 TURNED_OFF = "its config lacks [updates] software = true, or it was not installed from a kit that can be upgraded"
@@ -33,9 +35,13 @@ class Cargo(NamedTuple):
     key: Ed25519PrivateKey
 
 
-def push_kit(survey: Survey, names: Sequence[str], kit: Path, key: Path, timeout_s: float, say: Say) -> None:
+def push_kit(
+    survey: Survey, names: Sequence[str], kit: Path, key: Path, timeout_s: float, say: Say
+) -> None:
     with TemporaryDirectory() as scratch:
-        cargo = Cargo(Path(scratch), write_bare_kit(kit, Path(scratch)), read_key(key, private=True))
+        cargo = Cargo(
+            Path(scratch), write_bare_kit(kit, Path(scratch)), read_key(key, private=True)
+        )
         boards = _boards_that_fit(survey, names, cargo.contents.release, say)
         roll_out(boards, lambda stage: _deliver(survey, stage, cargo, timeout_s, say))
 
@@ -49,19 +55,29 @@ def _boards_that_fit(survey: Survey, names: Sequence[str], release: Release, say
         if why := misfit(release, software.running) if software else TURNED_OFF:
             reasons[board] = why
     if reasons and (names or len(reasons) == len(boards)):
-        raise InputError("nothing was sent; " + "; ".join(f"{board}: {why}" for board, why in reasons.items()))
+        raise InputError(
+            "nothing was sent; " + "; ".join(f"{board}: {why}" for board, why in reasons.items())
+        )
     for board, why in reasons.items():
         say(f"{board}: left out, since {why}")
     return [board for board in boards if board not in reasons]
 
 
-def _deliver(survey: Survey, boards: list[str], cargo: Cargo, timeout_s: float, say: Say) -> dict[str, str]:
+def _deliver(
+    survey: Survey, boards: list[str], cargo: Cargo, timeout_s: float, say: Say
+) -> dict[str, str]:
     """Follow each board until it is done, or has made no progress for `timeout_s`. Returns how far each has come."""
     for board in boards:
         pushed = msgspec.structs.replace(survey.pushed(board), release=cargo.contents.release.id)
-        survey.broker.publish(device_topic(board, "pushed"), msgspec.json.encode(pushed), retain=True)
+        survey.broker.publish(
+            device_topic(board, "pushed"), msgspec.json.encode(pushed), retain=True
+        )
     transfers = [Transfer(survey, board, cargo, say) for board in boards]
-    while active := [each for each in transfers if not each.is_done and time.monotonic() < each.moved_s + timeout_s]:
+    while active := [
+        each
+        for each in transfers
+        if not each.is_done and time.monotonic() < each.moved_s + timeout_s
+    ]:
         try:
             survey.listen(0.05)
             devices = survey.devices()
@@ -69,7 +85,10 @@ def _deliver(survey: Survey, boards: list[str], cargo: Cargo, timeout_s: float, 
                 transfer.follow(devices.get(transfer.board))
         except AglnnError as error:
             raise AglnnError(f"{error}; push again, and it goes on where it stopped") from None
-    return {each.board: each.news if each.is_done else f"{each.news}; push again to go on" for each in transfers}
+    return {
+        each.board: each.news if each.is_done else f"{each.news}; push again to go on"
+        for each in transfers
+    }
 
 
 class Transfer:
@@ -80,7 +99,9 @@ class Transfer:
         self.moved_s = time.monotonic()  # when it last made progress
         self._survey, self._cargo, self._say = survey, cargo, say
         self._release = cargo.contents.release
-        self._paths = {file.digest: cargo.folder / name for name, file in cargo.contents.files.items()}
+        self._paths = {
+            file.digest: cargo.folder / name for name, file in cargo.contents.files.items()
+        }
         self._ids: set[str] = set()  # of the messages that are this push's
         self._offer = b""
         self._sent = ("", 0)  # a file, and how far it has been sent
@@ -114,7 +135,12 @@ class Transfer:
 
     def _send_offer(self, software: SoftwareStatus) -> None:
         if not self._offer:
-            offer = Offer(self.board, next_serial(software.push.serial), software.running.id, self._cargo.contents)
+            offer = Offer(
+                self.board,
+                next_serial(software.push.serial),
+                software.running.id,
+                self._cargo.contents,
+            )
             self._offer = signed(KIT_HEADER, offer, self._cargo.key)
         if time.monotonic() > self._sent_s + RESEND_S:
             self._publish(self._offer)
@@ -124,12 +150,19 @@ class Transfer:
         if software.wanted not in self._paths:
             return
         digest, offset = self._sent
-        if digest != software.wanted or time.monotonic() > max(self._sent_s, self.moved_s) + RESEND_S:
+        if (
+            digest != software.wanted
+            or time.monotonic() > max(self._sent_s, self.moved_s) + RESEND_S
+        ):
             digest, offset = software.wanted, software.offset
         with self._paths[digest].open("rb") as file:
             file.seek(offset := max(offset, software.offset))
             while offset < software.offset + WINDOW_BYTES and (content := file.read(PIECE_BYTES)):
-                self._publish(signed(KIT_HEADER, KitPiece(self.board, digest, offset, content), self._cargo.key))
+                self._publish(
+                    signed(
+                        KIT_HEADER, KitPiece(self.board, digest, offset, content), self._cargo.key
+                    )
+                )
                 offset += len(content)
         self._sent = (digest, offset)
 

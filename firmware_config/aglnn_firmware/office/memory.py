@@ -35,7 +35,11 @@ class Memory:
         except FileNotFoundError:
             return LastSeen()
         except (OSError, msgspec.DecodeError, ValueError) as error:
-            log.warning("cannot read %s, so only the boards that the broker knows are shown: %s", self._path, error)
+            log.warning(
+                "cannot read %s, so only the boards that the broker knows are shown: %s",
+                self._path,
+                error,
+            )
             return LastSeen()
 
     def save(self, seen: LastSeen) -> None:
@@ -45,5 +49,7 @@ class Memory:
                 draft.write_bytes(msgspec.json.encode(seen))
         except OSError as error:
             if self._writable:
-                log.warning("cannot write %s (%s); give another --state-dir", self._path, error.strerror)
+                log.warning(
+                    "cannot write %s (%s); give another --state-dir", self._path, error.strerror
+                )
             self._writable = False

@@ -26,7 +26,10 @@ from aglnn_edge.store.schema import key_of
 from aglnn_edge.store.writer import Store
 from aglnn_firmware.office.memory import LastSeen, Memory
 
-FIRST_EVENTS, LATER_EVENTS = 100, 20  # asked of a board when it comes online, and when its audit trail grows
+FIRST_EVENTS, LATER_EVENTS = (
+    100,
+    20,
+)  # asked of a board when it comes online, and when its audit trail grows
 TURN_S = 0.25
 RETRY_S = 2.0
 REMEMBER_S = 2.0  # between two writes of the memory
@@ -47,8 +50,12 @@ class Mirror:
         self._fleet = Fleet()
         self._revisions: dict[str, int] = {}
         self._stations: dict[str, StationStatus] = {}
-        self._changes: dict[str, int] = {}  # by board, how far its audit trail had come when it was last asked
-        self._listings: dict[str, str] = {}  # the id of the first request for events that each online board was sent
+        self._changes: dict[
+            str, int
+        ] = {}  # by board, how far its audit trail had come when it was last asked
+        self._listings: dict[
+            str, str
+        ] = {}  # the id of the first request for events that each online board was sent
         self._listed: set[str] = set()  # the boards that have answered one
         self._health: object = None
         self._remembering = Every(REMEMBER_S)
@@ -76,15 +83,25 @@ class Mirror:
 
     def _remember(self) -> None:
         open_events = Answer("")
-        for event_id in (event_id for status in self._stations.values() for event_id in status.open_events):
+        for event_id in (
+            event_id for status in self._stations.values() for event_id in status.open_events
+        ):
             if stored := find_event(self._store, event_id):
-                open_events.events.append((stored.event, stored.peak, stored.acknowledged_s, stored.label))
-        self._memory.save(LastSeen(list(self._fleet.devices().values()), list(self._stations.values()), open_events))
+                open_events.events.append(
+                    (stored.event, stored.peak, stored.acknowledged_s, stored.label)
+                )
+        self._memory.save(
+            LastSeen(
+                list(self._fleet.devices().values()), list(self._stations.values()), open_events
+            )
+        )
         self._unremembered = False
 
     def _recall(self, seen: LastSeen) -> None:
         for device in seen.devices:
-            self._fleet.note_device(device.stopped("it has not reported since this dashboard started"), retained=True)
+            self._fleet.note_device(
+                device.stopped("it has not reported since this dashboard started"), retained=True
+            )
         for station in seen.stations:
             self._fleet.note_station(station, retained=True)
         self._copy_answer(seen.open_events)
@@ -111,7 +128,9 @@ class Mirror:
                 self._listings.pop(name, None)
                 continue
             if name not in self._listings:
-                self._listings[name] = survey.send(name, ListEvents(FIRST_EVENTS, self._changes.get(name)))
+                self._listings[name] = survey.send(
+                    name, ListEvents(FIRST_EVENTS, self._changes.get(name))
+                )
             elif device.changes != self._changes[name]:
                 survey.send(name, ListEvents(LATER_EVENTS, self._changes[name]))
             self._changes[name] = device.changes
@@ -124,10 +143,15 @@ class Mirror:
             else:
                 self._copy_event(news)
         self._copy_stations(survey.stations())
-        self._commit(True, [f"{name}: {why}" for name, each in survey.devices().items() for why in each.problems])
+        self._commit(
+            True,
+            [f"{name}: {why}" for name, each in survey.devices().items() for why in each.problems],
+        )
 
     def _copy_answer(self, answer: Answer) -> None:
-        self._listed.update(name for name, command_id in self._listings.items() if command_id == answer.id)
+        self._listed.update(
+            name for name, command_id in self._listings.items() if command_id == answer.id
+        )
         for event, *remarks in answer.events:
             self._copy_event(event)
             copy_remarks(self._store, event.id, remarks, answer.trails.get(event.id, []))
@@ -145,17 +169,24 @@ class Mirror:
         for name, status in self._stations.items():
             if status != before.get(name):
                 self._store.save_station(status, 0, 0, b"")
-        if any(name not in before or before[name].timezone != new.timezone for name, new in self._stations.items()):
+        if any(
+            name not in before or before[name].timezone != new.timezone
+            for name, new in self._stations.items()
+        ):
             tables = self._site.station_tables()
             for name, status in self._stations.items():
                 tables.setdefault("stations", {}).setdefault(name, {})["timezone"] = status.timezone
             self._store.set_meta("settings", {"tables": tables})
 
     def _commit(self, online: bool, problems: list[str]) -> None:
-        unlisted = sorted(name for name, status in self._stations.items() if status.device not in self._listed)
+        unlisted = sorted(
+            name for name, status in self._stations.items() if status.device not in self._listed
+        )
         if self._store.changed or (online, problems, unlisted) != self._health:
             self._health = (online, problems, unlisted)
-            self._store.set_meta("device", DeviceStatus("", online, "degraded" if problems else "ok", problems))
+            self._store.set_meta(
+                "device", DeviceStatus("", online, "degraded" if problems else "ok", problems)
+            )
             self._store.set_meta("unlisted", unlisted)
             self._store.commit()
             self._unremembered = True

@@ -31,9 +31,13 @@ def choose_boards(survey: Survey, names: Sequence[str], say: Say) -> list[str]:
     if unable := [name for name in names if name not in able]:
         raise InputError(f"not on this broker, or with no [updates] public_key: {listed(unable)}")
     if not able:
-        raise InputError("no board on this broker takes updates; each needs an [updates] public_key in its config")
+        raise InputError(
+            "no board on this broker takes updates; each needs an [updates] public_key in its config"
+        )
     if not names and len(able) < len(devices):
-        say(f"left out, since they have no [updates] public_key: {listed(sorted(devices.keys() - able))}")
+        say(
+            f"left out, since they have no [updates] public_key: {listed(sorted(devices.keys() - able))}"
+        )
     return sorted(names or able, key=lambda name: not devices[name].online)
 
 
@@ -41,23 +45,39 @@ def pack(
     survey: Survey, boards: list[str], key: Path, model: Path | None, site: Path | None, say: Say
 ) -> dict[str, Parcel]:
     """By board. All is loaded and signed here, before anything is sent."""
-    signer, owners = read_key(key, private=True), {status.station: status.device for status in survey.stations()}
-    serials = {name: device.update.serial for name, device in survey.devices().items() if device.update}
-    files = {station or "": file for station, file in (bundles_in(model, owners) if model else {}).items()}
+    signer, owners = (
+        read_key(key, private=True),
+        {status.station: status.device for status in survey.stations()},
+    )
+    serials = {
+        name: device.update.serial for name, device in survey.devices().items() if device.update
+    }
+    files = {
+        station or "": file
+        for station, file in (bundles_in(model, owners) if model else {}).items()
+    }
     ids = {station: load_model(file, "cpu").id for station, file in files.items()}
     parcels, named = {}, set(files)
     for board in boards:
-        own = {station: ids[station] for station in files if not station or owners.get(station) == board}
+        own = {
+            station: ids[station]
+            for station in files
+            if not station or owners.get(station) == board
+        }
         before = survey.pushed(board)
         update = Update({station: files[station].read_bytes() for station in own})
-        pushed = Pushed(own if "" in own else {**before.models, **own}, before.settings, before.release)
+        pushed = Pushed(
+            own if "" in own else {**before.models, **own}, before.settings, before.release
+        )
         if path := _config_for(board, site):
             config = load_config(path)
             update.settings, pushed.settings = config.station_tables(), config.settings_id
             update.expected = [] if path == site else list(config.stations)
             named.update(config.stations)
         if own or path:
-            parcels[board] = Parcel(seal(update, board, next_serial(serials[board]), signer), pushed)
+            parcels[board] = Parcel(
+                seal(update, board, next_serial(serials[board]), signer), pushed
+            )
         else:
             say(f"{board}: there is nothing for it")
     if unknown := sorted(named - {"", *owners}):
@@ -72,7 +92,10 @@ def next_serial(newest: int) -> int:
 
 
 def push_parcels(survey: Survey, parcels: dict[str, Parcel], timeout_s: float, say: Say) -> None:
-    roll_out(list(parcels), lambda stage: _deliver(survey, {board: parcels[board] for board in stage}, timeout_s, say))
+    roll_out(
+        list(parcels),
+        lambda stage: _deliver(survey, {board: parcels[board] for board in stage}, timeout_s, say),
+    )
 
 
 def roll_out(boards: list[str], deliver: Callable[[list[str]], dict[str, str]]) -> None:
@@ -80,17 +103,23 @@ def roll_out(boards: list[str], deliver: Callable[[list[str]], dict[str, str]]) 
     first, *rest = boards
     for stage, held_back in (([first], rest), (rest, [])):
         outcomes = deliver(stage)
-        if behind := [f"{board} ({outcome})" for board, outcome in outcomes.items() if outcome != "running"]:
+        if behind := [
+            f"{board} ({outcome})" for board, outcome in outcomes.items() if outcome != "running"
+        ]:
             stopped = ", so no other board was sent it" if held_back else ""
             raise AglnnError(f"the update is not running on {', '.join(behind)}{stopped}")
 
 
-def _deliver(survey: Survey, parcels: dict[str, Parcel], timeout_s: float, say: Say) -> dict[str, str]:
+def _deliver(
+    survey: Survey, parcels: dict[str, Parcel], timeout_s: float, say: Say
+) -> dict[str, str]:
     """Send them, and follow each board until it is done or the time is up. Returns how far each has come."""
     for board, (pieces, pushed) in parcels.items():
         for piece in pieces:
             survey.broker.publish(device_topic(board, "update"), piece)
-        survey.broker.publish(device_topic(board, "pushed"), msgspec.json.encode(pushed), retain=True)
+        survey.broker.publish(
+            device_topic(board, "pushed"), msgspec.json.encode(pushed), retain=True
+        )
     waiting = {board: set(map(id_of, parcel.pieces)) for board, parcel in parcels.items()}
     progress, deadline = dict.fromkeys(parcels, "sent"), time.monotonic() + timeout_s
     while waiting and time.monotonic() < deadline:
@@ -99,7 +128,11 @@ def _deliver(survey: Survey, parcels: dict[str, Parcel], timeout_s: float, say: 
             if board not in waiting:
                 continue
             status = device.update if device.update and device.update.id in waiting[board] else None
-            news = str(status or "sent") if device.online else "offline; it gets the update on its return"
+            news = (
+                str(status or "sent")
+                if device.online
+                else "offline; it gets the update on its return"
+            )
             if progress[board] != news:
                 progress[board] = news
                 say(f"{board}: {news}")
@@ -111,4 +144,7 @@ def _deliver(survey: Survey, parcels: dict[str, Parcel], timeout_s: float, say: 
 def _config_for(device: str, site: Path | None) -> Path | None:
     if site is None or not site.is_dir():
         return site
-    return next((path for path in (site / f"{device}.toml", site / device / "site.toml") if path.exists()), None)
+    return next(
+        (path for path in (site / f"{device}.toml", site / device / "site.toml") if path.exists()),
+        None,
+    )

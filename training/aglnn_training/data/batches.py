@@ -43,7 +43,9 @@ class Example(NamedTuple):
     weight: np.ndarray
     severity: np.ndarray
     attribution: np.ndarray
-    forecast_target: np.ndarray  # the next reading, as the network should forecast it; NaN if it should not
+    forecast_target: (
+        np.ndarray
+    )  # the next reading, as the network should forecast it; NaN if it should not
     channels: tuple[str, ...]
     first: int  # rows before this get no loss
 
@@ -83,17 +85,27 @@ def features_of(
 ) -> tuple[tuple[str, ...], np.ndarray, np.ndarray]:
     """The channels in the detector's order, and the network's inputs and Δ for each row."""
     channels, blocks = feature_blocks(readings, spec, config)
-    return channels, np.concatenate([b.inputs for b in blocks]), np.concatenate([b.delta for b in blocks])
+    return (
+        channels,
+        np.concatenate([b.inputs for b in blocks]),
+        np.concatenate([b.delta for b in blocks]),
+    )
 
 
 def featurise(series: LabelledSeries, spec: FeatureSpec, injection: Injection) -> Example:
     """The series as the score is taught from it. The features that only the outlook reads are left out."""
-    channels, inputs, delta = features_of(series.readings, SCORE_SPEC if spec.forecasts else spec, series.config)
+    channels, inputs, delta = features_of(
+        series.readings, SCORE_SPEC if spec.forecasts else spec, series.config
+    )
     present = inputs[..., PRESENT] > 0
-    attribution = np.where(present, realign(series.attribution, series.readings.channels, channels, np.nan), np.nan)
+    attribution = np.where(
+        present, realign(series.attribution, series.readings.channels, channels, np.nan), np.nan
+    )
     target, weight = series.target.copy(), series.weight * present.any(axis=1)
     from_people = (target > 0) & np.isnan(series.attribution).all(axis=1)
-    weight[(target > 0) & ~from_people & ~(attribution > 0).any(axis=1)] = 0  # it shows only in masked channels
+    weight[(target > 0) & ~from_people & ~(attribution > 0).any(axis=1)] = (
+        0  # it shows only in masked channels
+    )
     if spec.name == RelativeFeatures.spec.name:
         _soften(from_people, inputs, target, weight, injection)
     forecast_target = np.full(present.shape, np.nan)
@@ -113,7 +125,11 @@ def featurise(series: LabelledSeries, spec: FeatureSpec, injection: Injection) -
 
 
 def _soften(
-    labelled: np.ndarray, inputs: np.ndarray, target: np.ndarray, weight: np.ndarray, injection: Injection
+    labelled: np.ndarray,
+    inputs: np.ndarray,
+    target: np.ndarray,
+    weight: np.ndarray,
+    injection: Injection,
 ) -> None:
     """Trust labels on real faults less, in place: they cover ordinary rows, run for weeks, and end roughly."""
     rows = np.arange(len(labelled))
@@ -129,23 +145,31 @@ def _soften(
     weight[(since <= AFTERMATH_ROWS) & (target == 0)] = 0
 
 
-def spans(examples: Sequence[Example], scored: int, rng: np.random.Generator | None = None) -> list[Span]:
+def spans(
+    examples: Sequence[Example], scored: int, rng: np.random.Generator | None = None
+) -> list[Span]:
     """Spans that score every row once. With `rng` they are shuffled, and cut at other rows each time."""
     found = [
         Span(index, start)
         for index, example in enumerate(examples)
-        for start in range(example.first - (int(rng.integers(scored)) if rng else 0), len(example.inputs), scored)
+        for start in range(
+            example.first - (int(rng.integers(scored)) if rng else 0), len(example.inputs), scored
+        )
     ]
     return [found[index] for index in rng.permutation(len(found))] if rng else found
 
 
-def by_channel_count(examples: Sequence[Example], order: list[Span], size: int, rng: np.random.Generator) -> list[Span]:
+def by_channel_count(
+    examples: Sequence[Example], order: list[Span], size: int, rng: np.random.Generator
+) -> list[Span]:
     """The spans, so ordered that a batch has about one number of channels. Padding would cost a third of the time."""
     if len({len(example.channels) for example in examples}) == 1:
         return order
     groups = _groups(sorted(order, key=lambda span: len(examples[span.example].channels)), size)
     shuffled = [groups[index] for index in rng.permutation(len(groups))]
-    return [span for group in sorted(shuffled, key=len, reverse=True) for span in group]  # as `_groups` cuts them
+    return [
+        span for group in sorted(shuffled, key=len, reverse=True) for span in group
+    ]  # as `_groups` cuts them
 
 
 def _groups(order: list[Span], size: int) -> list[list[Span]]:
@@ -153,20 +177,30 @@ def _groups(order: list[Span], size: int) -> list[list[Span]]:
     return [[order[index] for index in part] for part in parts]
 
 
-def batches(examples: Sequence[Example], order: list[Span], recipe: Recipe, device: torch.device) -> Iterator[Batch]:
+def batches(
+    examples: Sequence[Example], order: list[Span], recipe: Recipe, device: torch.device
+) -> Iterator[Batch]:
     """Batches of even size, so that no update rests on a few sequences."""
     for group in _groups(order, recipe.batch):
         chosen = [(examples[span.example], span.start) for span in group]
-        steps, channels = recipe.context + recipe.scored, max(len(example.channels) for example, _ in chosen)
+        steps, channels = (
+            recipe.context + recipe.scored,
+            max(len(example.channels) for example, _ in chosen),
+        )
         inputs = np.zeros((len(chosen), steps, channels, examples[0].inputs.shape[2]), np.float32)
         delta = np.ones((len(chosen), steps), np.float32)
         target, weight, severity = np.zeros((3, len(chosen), recipe.scored), np.float32)
-        attribution, forecast_target = np.full((2, len(chosen), recipe.scored, channels), np.nan, np.float32)
+        attribution, forecast_target = np.full(
+            (2, len(chosen), recipe.scored, channels), np.nan, np.float32
+        )
         for slot, (example, start) in enumerate(chosen):
             stop, own = min(start + recipe.scored, len(example.inputs)), len(example.channels)
             seen = max(0, start - recipe.context)
             into = slice(seen - start + recipe.context, stop - start + recipe.context)
-            inputs[slot, into, :own], delta[slot, into] = example.inputs[seen:stop], example.delta[seen:stop]
+            inputs[slot, into, :own], delta[slot, into] = (
+                example.inputs[seen:stop],
+                example.delta[seen:stop],
+            )
             rows = slice(max(start, example.first), stop)
             into = slice(rows.start - start, stop - start)
             target[slot, into], weight[slot, into] = example.target[rows], example.weight[rows]

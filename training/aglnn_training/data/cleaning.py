@@ -21,21 +21,31 @@ TRANSITION, PROCESS_SIGMAS, OBSERVATION_SIGMAS = 0.95, 0.05, 0.10
 
 def regularise(readings: Readings, config: StationConfig = DEFAULT_CONFIG) -> list[Readings]:
     """Runs on a 15-minute grid, with short gaps filled. A longer gap ends a run, so no window spans it."""
-    outages = np.flatnonzero(np.diff(readings.times_s) > (SMOOTHED_POINTS + 1) * PAPER_INTERVAL_S) + 1
+    outages = (
+        np.flatnonzero(np.diff(readings.times_s) > (SMOOTHED_POINTS + 1) * PAPER_INTERVAL_S) + 1
+    )
     runs = []
     for rows in np.split(np.arange(len(readings)), outages):
         grid = _on_grid(readings[rows], config)
         missing = np.isnan(grid.values)
         counted = missing.mean(axis=0) < 0.5 if len(grid) else np.zeros(len(grid.channels), bool)
-        whole = np.flatnonzero(~missing[:, counted].any(axis=1) & counted.any())  # a dead channel takes no rows with it
-        runs += [grid[run] for run in np.split(whole, np.flatnonzero(np.diff(whole) > 1) + 1) if len(run)]
+        whole = np.flatnonzero(
+            ~missing[:, counted].any(axis=1) & counted.any()
+        )  # a dead channel takes no rows with it
+        runs += [
+            grid[run] for run in np.split(whole, np.flatnonzero(np.diff(whole) > 1) + 1) if len(run)
+        ]
     return runs
 
 
 def steep_rows(readings: Readings) -> np.ndarray:
     """Steps of over 3σ in 15 minutes, with σ over a sliding day."""
     table = pd.DataFrame(readings.values)
-    return (table.diff().abs() > 3 * table.rolling(DAY_POINTS, min_periods=8).std()).any(axis=1).to_numpy()
+    return (
+        (table.diff().abs() > 3 * table.rolling(DAY_POINTS, min_periods=8).std())
+        .any(axis=1)
+        .to_numpy()
+    )
 
 
 def winsorise(readings: Readings, bounds: dict[str, tuple[float, float]]) -> Readings:
@@ -45,7 +55,10 @@ def winsorise(readings: Readings, bounds: dict[str, tuple[float, float]]) -> Rea
 
 def _on_grid(readings: Readings, config: StationConfig) -> Readings:
     times_s = readings.times_s
-    grid_s = np.arange(np.ceil(times_s[0] / PAPER_INTERVAL_S), times_s[-1] // PAPER_INTERVAL_S + 1) * PAPER_INTERVAL_S
+    grid_s = (
+        np.arange(np.ceil(times_s[0] / PAPER_INTERVAL_S), times_s[-1] // PAPER_INTERVAL_S + 1)
+        * PAPER_INTERVAL_S
+    )
     values = np.full((len(grid_s), len(readings.channels)), np.nan)
     for index, (name, column) in enumerate(zip(readings.channels, readings.values.T, strict=True)):
         usable = within_span(name, column, config) & (column <= HARD_MAXIMA.get(name, np.inf))
@@ -55,9 +68,15 @@ def _on_grid(readings: Readings, config: StationConfig) -> Readings:
             values[:, index] = _fill(grid_s, times_s[usable], column[usable])
     labels = None
     if readings.labels is not None and len(grid_s):
-        nearest = np.rint((times_s - grid_s[0]) / PAPER_INTERVAL_S).clip(0, len(grid_s) - 1).astype(int)
+        nearest = (
+            np.rint((times_s - grid_s[0]) / PAPER_INTERVAL_S).clip(0, len(grid_s) - 1).astype(int)
+        )
         labels = (
-            pd.Series(readings.labels).groupby(nearest).max().reindex(range(len(grid_s)), method="nearest").to_numpy()
+            pd.Series(readings.labels)
+            .groupby(nearest)
+            .max()
+            .reindex(range(len(grid_s)), method="nearest")
+            .to_numpy()
         )
     return Readings(readings.station, readings.channels, grid_s, values, labels=labels)
 

@@ -28,7 +28,9 @@ from aglnn_training.recipes import Recipe
 SPLIT = (0.70, 0.85)
 MIN_ROWS = 7 * WINDOW
 PIECE_ROWS, LEAD_ROWS = 60_000, 3_000  # a long history goes through in pieces, to bound memory
-VALIDATION_ROWS = 24_000  # a short part is evaluated several times over, each with other synthetic events
+VALIDATION_ROWS = (
+    24_000  # a short part is evaluated several times over, each with other synthetic events
+)
 VALIDATION_SEED = 2026
 
 Part = Literal["validation", "test"]
@@ -68,7 +70,8 @@ def split(readings: Readings) -> tuple[Segment, Segment, Segment]:
     """Training, validation and test, in that order of time."""
     cuts = [0, *(round(share * len(readings)) for share in SPLIT), len(readings)]
     train, validation, test = (
-        Segment(readings[max(0, start - LEAD_ROWS) : stop], min(start, LEAD_ROWS)) for start, stop in pairwise(cuts)
+        Segment(readings[max(0, start - LEAD_ROWS) : stop], min(start, LEAD_ROWS))
+        for start, stop in pairwise(cuts)
     )
     return train, validation, test
 
@@ -87,14 +90,18 @@ class SiteDataset:
         _check(stations)
         self._recipe, self._site, self._label = recipe, site or SiteConfig(), labeller
         self._train, self._validation, self._test = zip(*map(split, stations), strict=True)
-        self._patterns = {(each.station, each.channels): harmless_patterns(each) for each in stations}
+        self._patterns = {
+            (each.station, each.channels): harmless_patterns(each) for each in stations
+        }
         self._futures: dict[Part, list[Futures]] = {}
         self._bounds: dict[str, tuple[float, float]] = {}
         self.spec = self._fit_scaling() if recipe.features == "zscore" else relative
         self._series = self._labelled(self._train)
         self.rows = sum(series.loss_rows for series in self._series)
         if not self._series:
-            raise InputError(f"the history has no unbroken run of more than {WINDOW} readings to train on")
+            raise InputError(
+                f"the history has no unbroken run of more than {WINDOW} readings to train on"
+            )
 
     def epoch(self, rng: np.random.Generator) -> Iterator[list[Example]]:
         group: list[Example] = []
@@ -115,17 +122,26 @@ class SiteDataset:
         return self._held_out(self._test)
 
     def as_recorded(self) -> Iterator[Example]:
-        labelled = self._series if not self._recipe.cleaning else self._labelled(self._train, clean=False)
+        labelled = (
+            self._series if not self._recipe.cleaning else self._labelled(self._train, clean=False)
+        )
         return (featurise(series, self.spec, self._recipe.injection) for series in labelled)
 
     def futures(self, rng: np.random.Generator) -> Iterator[Futures]:
-        apart_s = 0 if self.rows < PIECE_ROWS else ROWS_APART_S  # a short history has no row to spare
-        return (futures_of(series.readings, series.config, series.lead, apart_s) for series in self._series)
+        apart_s = (
+            0 if self.rows < PIECE_ROWS else ROWS_APART_S
+        )  # a short history has no row to spare
+        return (
+            futures_of(series.readings, series.config, series.lead, apart_s)
+            for series in self._series
+        )
 
     def held_back_futures(self, part: Part) -> list[Futures]:
         if part not in self._futures:  # export asks for them after each of its stages
             self._futures[part] = [
-                futures_of(readings[: lead + VALIDATION_ROWS], self._site.station(readings.station), lead)
+                futures_of(
+                    readings[: lead + VALIDATION_ROWS], self._site.station(readings.station), lead
+                )
                 for readings, lead in (self._validation if part == "validation" else self._test)
             ]
         return self._futures[part]
@@ -133,35 +149,51 @@ class SiteDataset:
     def _held_out(self, parts: Sequence[Segment]) -> list[Example]:
         labelled, rng = self._labelled(parts), np.random.default_rng(VALIDATION_SEED)
         rows = sum(series.loss_rows for series in labelled)
-        repeats = min(8, -(-VALIDATION_ROWS // rows)) if self._recipe.synthetic_events and rows else 1
+        repeats = (
+            min(8, -(-VALIDATION_ROWS // rows)) if self._recipe.synthetic_events and rows else 1
+        )
         return [self._example(series, rng) for series in labelled * repeats]
 
     def _example(self, series: LabelledSeries, rng: np.random.Generator) -> Example:
         injection = self._recipe.injection
         if self._recipe.synthetic_events:
             series = inject_anomalies(
-                series, injection, rng, self._patterns[series.readings.station, series.readings.channels]
+                series,
+                injection,
+                rng,
+                self._patterns[series.readings.station, series.readings.channels],
             )
         return featurise(series, self.spec, injection)
 
     def _labelled(self, parts: Sequence[Segment], clean: bool = True) -> list[LabelledSeries]:
         labelled = []
         for part in parts:
-            start_s, config = part.readings.times_s[part.lead], self._site.station(part.readings.station)
+            start_s, config = (
+                part.readings.times_s[part.lead],
+                self._site.station(part.readings.station),
+            )
             if clean and self._recipe.cleaning:
                 found = [self._cleaned(run, config) for run in self._regular_runs(part)]
             else:
                 found = [self._label(part.readings, self._recipe, config)]
             for series in found:
-                series = replace(series, lead=int(np.searchsorted(series.readings.times_s, start_s)))
+                series = replace(
+                    series, lead=int(np.searchsorted(series.readings.times_s, start_s))
+                )
                 labelled += series.pieces(PIECE_ROWS, LEAD_ROWS)
-        return [series for series in labelled if len(series) > WINDOW and np.isfinite(series.readings.values).any()]
+        return [
+            series
+            for series in labelled
+            if len(series) > WINDOW and np.isfinite(series.readings.values).any()
+        ]
 
     def _regular_runs(self, part: Segment) -> list[Readings]:
         return cleaning.regularise(part.readings, self._site.station(part.readings.station))
 
     def _cleaned(self, run: Readings, config: StationConfig) -> LabelledSeries:
-        series = self._label(run, self._recipe, config)  # before winsorising, which would hide the extremes
+        series = self._label(
+            run, self._recipe, config
+        )  # before winsorising, which would hide the extremes
         ordinary = series.ordinary & ~cleaning.steep_rows(run)
         return replace(series, readings=cleaning.winsorise(run, self._bounds), ordinary=ordinary)
 
@@ -174,7 +206,9 @@ class SiteDataset:
             if len(values):
                 low, high = np.quantile(values, [0.01, 0.99]).tolist()
                 self._bounds[name], values = (low, high), values.clip(low, high)
-                slots.append(Slot(name, float(values.mean()), float(values.std()) if high > low else 1.0))
+                slots.append(
+                    Slot(name, float(values.mean()), float(values.std()) if high > low else 1.0)
+                )
         check_channel_count(len(slots), "the files of one paper model")
         return ZScoreFeatures.spec_for(slots)
 

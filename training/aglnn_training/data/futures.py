@@ -21,7 +21,9 @@ QUANTILES = (
     *[REACH_CHANCE] * len(REACH_HOURS),
     *[1 - REACH_CHANCE] * len(REACH_HOURS),
 )
-NEAR_S = 10 * MINUTE_S  # a reading this near to a time stands for it, as does the nearest of a slower station
+NEAR_S = (
+    10 * MINUTE_S
+)  # a reading this near to a time stands for it, as does the nearest of a slower station
 ROWS_APART_S = 45 * MINUTE_S  # rows that are closer say nearly the same
 
 
@@ -37,7 +39,10 @@ class Futures(NamedTuple):
 
 
 def futures_of(
-    readings: Readings, config: StationConfig = DEFAULT_CONFIG, lead: int = 0, apart_s: float = ROWS_APART_S
+    readings: Readings,
+    config: StationConfig = DEFAULT_CONFIG,
+    lead: int = 0,
+    apart_s: float = ROWS_APART_S,
 ) -> Futures:
     """The futures of rows that lie about `apart_s` apart, after the first `lead`."""
     channels, blocks = feature_blocks(readings, RelativeFeatures.spec, config)
@@ -62,7 +67,9 @@ def futures_of(
     truth = [ahead(hours)[1] for hours in OUTLOOK_HOURS for _ in OUTLOOK_QUANTILES]
     truth += [extreme(hours, of_two) for of_two in (np.fmin, np.fmax) for hours in REACH_HOURS]
     unit = np.concatenate([block.forecast_unit for block in blocks])[rows]
-    now = np.where(inputs[rows, :, PRESENT], np.concatenate([block.origin for block in blocks])[rows], np.nan)
+    now = np.where(
+        inputs[rows, :, PRESENT], np.concatenate([block.origin for block in blocks])[rows], np.nan
+    )
     changes = (np.stack(truth, axis=-1) - now[..., None]) / unit[..., None]
     delta = np.concatenate([block.delta for block in blocks])
     return Futures(channels, inputs, delta, rows, unit, changes.astype(np.float32))

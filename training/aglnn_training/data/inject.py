@@ -29,15 +29,24 @@ USUAL_INTERVAL_S = 15 * MINUTE_S
 
 
 def inject_anomalies(
-    series: LabelledSeries, settings: Injection, rng: np.random.Generator, patterns: Sequence[np.ndarray] = ()
+    series: LabelledSeries,
+    settings: Injection,
+    rng: np.random.Generator,
+    patterns: Sequence[np.ndarray] = (),
 ) -> LabelledSeries:
     """A copy with labelled anomalies of every kind, at random rows."""
-    injector, by_kind = Injector(series, settings, rng, patterns), msgspec.structs.asdict(settings.weights)
+    injector, by_kind = (
+        Injector(series, settings, rng, patterns),
+        msgspec.structs.asdict(settings.weights),
+    )
     spacing_rows = settings.spacing_rows
     if not patterns:
         by_kind.update(dict.fromkeys(PATTERN_KINDS, 0))
     elif rng.random() < settings.pattern_alone_share:
-        by_kind, spacing_rows = {kind: by_kind[kind] for kind in PATTERN_KINDS}, settings.pattern_alone_spacing_rows
+        by_kind, spacing_rows = (
+            {kind: by_kind[kind] for kind in PATTERN_KINDS},
+            settings.pattern_alone_spacing_rows,
+        )
     kinds, weights = [getattr(injector, kind) for kind in by_kind], np.array(list(by_kind.values()))
     spacing = log_uniform(rng, *spacing_rows)
     row = settings.first_row + int(rng.exponential(spacing))
@@ -56,14 +65,20 @@ class Injector:
     """Alters a copy of a series. Each kind of anomaly starts at `row`, and returns how many rows it takes up."""
 
     def __init__(
-        self, series: LabelledSeries, settings: Injection, rng: np.random.Generator, patterns: Sequence[np.ndarray] = ()
+        self,
+        series: LabelledSeries,
+        settings: Injection,
+        rng: np.random.Generator,
+        patterns: Sequence[np.ndarray] = (),
     ) -> None:
         self.settings, self.rng, self.clean, self.series = settings, rng, series.readings, series[:]
         self.values, self.channels = self.series.readings.values, series.readings.channels
         self.bands, self.patterns = _band_widths(series), patterns
         self.kept = np.ones(len(series), bool)
         self.maintenance = (
-            np.zeros(len(series), bool) if self.clean.maintenance is None else self.clean.maintenance.copy()
+            np.zeros(len(series), bool)
+            if self.clean.maintenance is None
+            else self.clean.maintenance.copy()
         )
 
     def spill(self, row: int) -> int:
@@ -74,9 +89,14 @@ class Injector:
         """A plateau that outlasts the short baselines, so the return at its end must be told from a new event."""
         settings, sizes = self.settings, self._swings(row)
         steps = np.arange(self._lasting(settings.long_spill_rows))
-        envelope = np.minimum((np.minimum(steps, steps[::-1]) + 1) / self.rng.choice(settings.long_spill_edge_rows), 1)
+        envelope = np.minimum(
+            (np.minimum(steps, steps[::-1]) + 1) / self.rng.choice(settings.long_spill_edge_rows), 1
+        )
         change = Change(row, envelope, sizes * self._draw(settings.long_spill_size))
-        return self._label(row, apply_change(self.values, self.channels, change), len(steps)) + settings.rest_rows
+        return (
+            self._label(row, apply_change(self.values, self.channels, change), len(steps))
+            + settings.rest_rows
+        )
 
     def spike(self, row: int) -> int:
         """A few wild readings: a leaf on the lens, a wiper parked over it, or a bad contact."""
@@ -84,7 +104,9 @@ class Injector:
         envelope = self.rng.random(self.rng.choice(self.settings.spike_rows)) ** 2
         envelope[0] = 1
         direction = 1 if self.channels[column] == "turbidity" else self._sign()
-        length = self._label(row, self._add(row, envelope, column, direction * self._draw(self.settings.spike_size)))
+        length = self._label(
+            row, self._add(row, envelope, column, direction * self._draw(self.settings.spike_size))
+        )
         self.series.severity[row : row + length] += self.settings.spike_severity
         return length
 
@@ -92,7 +114,11 @@ class Injector:
         """The sonde is in the air: no conductivity, the air's temperature, and whatever the other probes make of it."""
         settings, rng = self.settings, self.rng
         brief = rng.random() < settings.lifted_brief_share
-        length = self._length(settings.lifted_brief_rows) if brief else self._lasting(settings.lifted_rows)
+        length = (
+            self._length(settings.lifted_brief_rows)
+            if brief
+            else self._lasting(settings.lifted_rows)
+        )
         rows = slice(row, row + length)
         shown = np.zeros(self.values[rows].shape, bool)
         daily = np.sin(2 * np.pi * (self.clean.times_s[rows] / DAY_S + rng.random()))
@@ -102,7 +128,9 @@ class Injector:
             if name == "conductivity" or rng.random() < settings.lifted_channel_share:
                 envelope = 1 + rng.uniform(*settings.lifted_daily_cycle) * daily
                 envelope += rng.uniform(*settings.lifted_noise) * self._noise(len(daily))
-                shown |= self._add(row, envelope, column, self._sign() * self._draw(settings.lifted_size))
+                shown |= self._add(
+                    row, envelope, column, self._sign() * self._draw(settings.lifted_size)
+                )
         return self._label(row, shown)
 
     def dropout(self, row: int) -> int:
@@ -125,23 +153,35 @@ class Injector:
         for column in {self._column(favourite="turbidity") for _ in range(count)}:
             envelope, size = self._noise(length), settings.erratic_size
             if self.channels[column] == "turbidity":
-                envelope, size = np.abs(envelope) + self.rng.random(), settings.erratic_turbidity_size
+                envelope, size = (
+                    np.abs(envelope) + self.rng.random(),
+                    settings.erratic_turbidity_size,
+                )
             shown = shown | self._add(row, envelope, column, self._draw(size))
         return self._label(row, np.asarray(shown))
 
     def shift(self, row: int) -> int:
         """A step or a slow slide to a level that lasts, until a calibration takes it away unseen."""
         settings = self.settings
-        rise = 1 if self.rng.random() < settings.shift_step_share else self._lasting(settings.shift_slide_rows)
+        rise = (
+            1
+            if self.rng.random() < settings.shift_step_share
+            else self._lasting(settings.shift_slide_rows)
+        )
         length = rise + self._length(settings.shift_rows)
         size = self._draw(settings.shift_step_size if rise == 1 else settings.shift_slide_size)
         envelope = np.minimum(np.arange(1, length + 1) / rise, 1)
-        shown = apply_change(self.values, self.channels, Change(row, envelope, self._swings(row) * size))
+        shown = apply_change(
+            self.values, self.channels, Change(row, envelope, self._swings(row) * size)
+        )
         shown &= (envelope * size > settings.shift_visible_size)[: len(shown), None]
         labelled, settled = rise + settings.rest_rows, rise + settings.shift_settling_rows
         self._label(row, shown[:labelled], labelled)
         self.series.weight[row + labelled : row + settled] = 0
-        far = self._bands_moved(slice(row + settled, row + length)).max(axis=1) > settings.outside_bands
+        far = (
+            self._bands_moved(slice(row + settled, row + length)).max(axis=1)
+            > settings.outside_bands
+        )
         self.series.weight[row + settled : row + length][far] = 0
         self.maintenance[row + length - 2 : row + length + 1] = True
         return settled  # spills go on at the new level
@@ -149,9 +189,18 @@ class Injector:
     def excursion(self, row: int) -> int:
         """Far outside the past weeks, for long: at once, by a slow decline or across a break. Recovery is no event."""
         settings, rng = self.settings, self.rng
-        rise = 1 if rng.random() < settings.excursion_step_share else self._lasting(settings.excursion_rise_rows)
-        stay, fall = self._lasting(settings.excursion_rows), rng.choice(settings.excursion_fall_rows)
-        envelope = np.interp(np.arange(1, rise + stay + fall), np.cumsum([0, rise, stay, fall]), [0, 1, 1, 0])
+        rise = (
+            1
+            if rng.random() < settings.excursion_step_share
+            else self._lasting(settings.excursion_rise_rows)
+        )
+        stay, fall = (
+            self._lasting(settings.excursion_rows),
+            rng.choice(settings.excursion_fall_rows),
+        )
+        envelope = np.interp(
+            np.arange(1, rise + stay + fall), np.cumsum([0, rise, stay, fall]), [0, 1, 1, 0]
+        )
         if rng.random() < settings.excursion_cycling_share:
             envelope *= self._cycle(row, len(envelope))
         unseen = rise == 1 and rng.random() < settings.excursion_break_share
@@ -166,7 +215,11 @@ class Injector:
     def calibration(self, row: int) -> int:
         """An offset that comes with one service visit and goes with the next. It is no event."""
         settings, length = self.settings, self._length(self.settings.calibration_rows)
-        apply_change(self.values, self.channels, Change(row, np.ones(length), self._bands(settings.calibration_bands)))
+        apply_change(
+            self.values,
+            self.channels,
+            Change(row, np.ones(length), self._bands(settings.calibration_bands)),
+        )
         self.maintenance[row + length - 2 : row + length + 1] = True
         return self._break(row, self._length(settings.break_rows))  # spills go on at the new level
 
@@ -175,7 +228,9 @@ class Injector:
         settings, pattern = self.settings, self._pattern()
         self._replay(row, pattern * self._draw(settings.pattern_size))
         rows = slice(row, row + len(pattern) + 2)
-        self.series.weight[rows] = settings.pattern_weight * length_weight(np.array(len(pattern)), settings)
+        self.series.weight[rows] = settings.pattern_weight * length_weight(
+            np.array(len(pattern)), settings
+        )
         self.series.target[rows], self.series.attribution[rows] = 0, 0
         self.series.severity[rows], self.series.ordinary[rows] = settings.pattern_severity, False
         return len(pattern)
@@ -184,9 +239,13 @@ class Injector:
         """A spill in the channels of a harmless pattern: far larger, or as large and an event once it outlasts it."""
         settings, pattern = self.settings, self._pattern()
         if self.rng.random() < settings.lookalike_larger_share:
-            return self._label(row, self._replay(row, pattern * self._draw(settings.lookalike_larger)))
+            return self._label(
+                row, self._replay(row, pattern * self._draw(settings.lookalike_larger))
+            )
         peaks = np.take_along_axis(pattern, np.abs(pattern).argmax(axis=0)[None], axis=0)[0]
-        envelope = draw_envelope(self.rng, round((len(pattern) + 1) * self._draw(settings.lookalike_longer)))
+        envelope = draw_envelope(
+            self.rng, round((len(pattern) + 1) * self._draw(settings.lookalike_longer))
+        )
         shown = self._replay(row, np.outer(envelope, peaks * self._draw(settings.pattern_size)))
         shown[: len(pattern)] = False
         return self._label(row, shown)
@@ -220,12 +279,18 @@ class Injector:
         """The altered series. Added values get the sensor's own resolution, so that no digit gives them away."""
         changes = np.abs(np.diff(self.clean.values, axis=0))
         finest = np.where(changes > 1e-9, changes, np.inf).min(axis=0, initial=np.inf)
-        step = np.where(np.isfinite(finest), finest, [describe(name).resolution for name in self.channels])
+        step = np.where(
+            np.isfinite(finest), finest, [describe(name).resolution for name in self.channels]
+        )
         altered = (self.values != self.clean.values) & (self.values != SENTINEL)
         values = np.where(
-            altered, self.clean.values + np.rint((self.values - self.clean.values) / step) * step, self.values
+            altered,
+            self.clean.values + np.rint((self.values - self.clean.values) / step) * step,
+            self.values,
         )
-        readings = replace(self.series.readings, values=values.round(8), maintenance=self.maintenance)
+        readings = replace(
+            self.series.readings, values=values.round(8), maintenance=self.maintenance
+        )
         return replace(self.series, readings=readings)[self.kept]
 
     def _label(self, row: int, shown: np.ndarray, fresh_rows: int | None = None) -> int:
@@ -241,12 +306,25 @@ class Injector:
         old = np.arange(len(shown)) >= fresh_rows
         target = np.where(old, settings.lasting_target, 1.0)
         series.target[rows] = target * seen
-        series.weight[rows] = np.where(old, settings.lasting_weight, length_weight(seen.sum(), settings)) * seen
-        series.attribution[rows], series.ordinary[row : rows.stop + 1] = shown * target[:, None], False
+        series.weight[rows] = (
+            np.where(old, settings.lasting_weight, length_weight(seen.sum(), settings)) * seen
+        )
+        series.attribution[rows], series.ordinary[row : rows.stop + 1] = (
+            shown * target[:, None],
+            False,
+        )
         size, age = (self._bands_moved(rows) * shown).max(axis=1), np.cumsum(seen)
-        severity = np.log1p(size.clip(max=settings.severity_largest)) * age / (age + settings.severity_half_rows)
-        stale = np.minimum(settings.stale_severity + settings.stale_gain * severity, settings.stale_largest)
-        series.severity[rows] = np.where(age > settings.stale_rows, stale, settings.severity_gain * severity)
+        severity = (
+            np.log1p(size.clip(max=settings.severity_largest))
+            * age
+            / (age + settings.severity_half_rows)
+        )
+        stale = np.minimum(
+            settings.stale_severity + settings.stale_gain * severity, settings.stale_largest
+        )
+        series.severity[rows] = np.where(
+            age > settings.stale_rows, stale, settings.severity_gain * severity
+        )
         for column in np.flatnonzero(shown[-1]):  # a slow channel shows it until its next reading
             unread = np.isnan(self.values[rows.stop : rows.stop + settings.held_rows, column])
             series.weight[rows.stop : rows.stop + int(np.cumprod(unread).sum())] = 0
@@ -272,7 +350,9 @@ class Injector:
 
     def _bands(self, bands: Range) -> np.ndarray:
         """So many bands, up or down, for each of a few channels; 0 for the rest."""
-        return np.nan_to_num(draw_directions(self.rng, self.channels) * self.bands * self._draw(bands))
+        return np.nan_to_num(
+            draw_directions(self.rng, self.channels) * self.bands * self._draw(bands)
+        )
 
     def _pattern(self) -> np.ndarray:
         return self.patterns[int(self.rng.integers(len(self.patterns)))]
@@ -288,7 +368,9 @@ class Injector:
 
     def _swings(self, row: int) -> np.ndarray:
         """One usual swing, up or down, for each of a few channels; 0 for the rest."""
-        return np.nan_to_num(draw_directions(self.rng, self.channels) * usual_swing(self.clean, row))
+        return np.nan_to_num(
+            draw_directions(self.rng, self.channels) * usual_swing(self.clean, row)
+        )
 
     def _column(self, favourite: str = "") -> int:
         if favourite in self.channels and self.rng.random() < self.settings.turbidity_share:
@@ -311,8 +393,13 @@ class Injector:
 
     def _cycle(self, row: int, length: int) -> np.ndarray:
         """From 0 or more up to 1 and back, with each tide or each day."""
-        settings, times_s = self.settings, self.clean.times_s.take(np.arange(row, row + length), mode="clip")
-        turns = times_s / (self.rng.choice(settings.excursion_cycle_hours) * HOUR_S) + self.rng.random()
+        settings, times_s = (
+            self.settings,
+            self.clean.times_s.take(np.arange(row, row + length), mode="clip"),
+        )
+        turns = (
+            times_s / (self.rng.choice(settings.excursion_cycle_hours) * HOUR_S) + self.rng.random()
+        )
         ebb = np.abs(np.sin(np.pi * turns)) ** self._draw(settings.excursion_cycle_power)
         return 1 - self.rng.uniform(*settings.excursion_cycle_depth) * ebb
 
@@ -320,7 +407,9 @@ class Injector:
         """Noise of about unit size, from white to slowly wandering."""
         knots = self.rng.standard_normal(length // self._length(self.settings.noise_knot_rows) + 2)
         slow = np.interp(np.linspace(0, len(knots) - 1, length), np.arange(len(knots)), knots)
-        return slow + self.rng.uniform(*self.settings.noise_white) * self.rng.standard_normal(length)
+        return slow + self.rng.uniform(*self.settings.noise_white) * self.rng.standard_normal(
+            length
+        )
 
 
 def _band_widths(series: LabelledSeries) -> np.ndarray:
@@ -329,7 +418,9 @@ def _band_widths(series: LabelledSeries) -> np.ndarray:
     for name, column in zip(series.readings.channels, series.readings.values.T, strict=True):
         values = column[within_span(name, column, series.config)]
         bands.append(
-            np.ptp(np.quantile(values, [0.01, 0.99])) + 2 * describe(name).resolution if len(values) else np.nan
+            np.ptp(np.quantile(values, [0.01, 0.99])) + 2 * describe(name).resolution
+            if len(values)
+            else np.nan
         )
     return np.array(bands)
 

@@ -19,20 +19,32 @@ LEAST_SWINGS = 0.5  # a channel that moved less took no part
 def marked_rows(readings: Readings, label: int) -> list[slice]:
     """Each run of this label. Zeros count only between unknown rows: a file labelled throughout marks nothing false."""
     labels = np.full(len(readings), np.nan) if readings.labels is None else readings.labels
-    runs = np.flatnonzero(np.diff(labels == label, prepend=False, append=False)).reshape(-1, 2).tolist()
+    runs = (
+        np.flatnonzero(np.diff(labels == label, prepend=False, append=False))
+        .reshape(-1, 2)
+        .tolist()
+    )
     unknown = np.concatenate([[False], np.isnan(labels), [False]])
-    return [slice(start, stop) for start, stop in runs if label or (unknown[start] and unknown[stop + 1])]
+    return [
+        slice(start, stop)
+        for start, stop in runs
+        if label or (unknown[start] and unknown[stop + 1])
+    ]
 
 
 def harmless_patterns(readings: Readings) -> list[np.ndarray]:
     """Each as [rows, channels]: the values less a straight line from before the event to after it."""
     patterns, values = [], pd.DataFrame(readings.values).ffill().to_numpy()
     for marked in marked_rows(readings, 0):
-        before, after = max(0, marked.start - LEAD_ROWS - 1), min(marked.stop + LEAD_ROWS, len(values) - 1)
+        before, after = (
+            max(0, marked.start - LEAD_ROWS - 1),
+            min(marked.stop + LEAD_ROWS, len(values) - 1),
+        )
         if after - before > LONGEST_ROWS:
             continue
         moved = np.nan_to_num(
-            values[before : after + 1] - np.linspace(values[before], values[after], after + 1 - before)
+            values[before : after + 1]
+            - np.linspace(values[before], values[after], after + 1 - before)
         )
         swings = np.nan_to_num(np.abs(moved) / usual_swing(readings, before))
         rows = np.flatnonzero(swings.max(axis=1) > VISIBLE * swings.max())

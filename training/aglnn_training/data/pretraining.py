@@ -44,12 +44,21 @@ YEAR_S = 365 * DAY_S
 class PretrainingSet:
     rows = STRETCHES * STRETCH_ROWS
 
-    def __init__(self, stations: Sequence[Readings], recipe: Recipe, spec: FeatureSpec = RelativeFeatures.spec) -> None:
+    def __init__(
+        self,
+        stations: Sequence[Readings],
+        recipe: Recipe,
+        spec: FeatureSpec = RelativeFeatures.spec,
+    ) -> None:
         self._recipe, self.spec = recipe, spec
         self._used_once: list[Example] = []
         cuts = [round(TRAINING_SHARE * len(readings)) for readings in stations]
-        self._train = [label(readings[:cut], recipe) for readings, cut in zip(stations, cuts, strict=True)]
-        self._held_back = [label(readings[cut:], recipe) for readings, cut in zip(stations, cuts, strict=True)]
+        self._train = [
+            label(readings[:cut], recipe) for readings, cut in zip(stations, cuts, strict=True)
+        ]
+        self._held_back = [
+            label(readings[cut:], recipe) for readings, cut in zip(stations, cuts, strict=True)
+        ]
 
     def epoch(self, rng: np.random.Generator) -> Iterator[list[Example]]:
         """Half new stretches and half the last epoch's, since making one costs nearly as much as learning from it."""
@@ -87,23 +96,43 @@ class PretrainingSet:
             if rng.random() < POND_SHARE:
                 source = label(simulate_pond(STRETCH_ROWS, 900, rng), self._recipe)
             else:
-                source = self._simulated(rng) if rng.random() < OTHER_SIMULATED_SHARE else _any_of(labelled, rng)
-            readings = augment(source, int(STRETCH_ROWS * rng.uniform(0.3, 0.9)), OUTLOOK_AUGMENTATION, rng).readings
+                source = (
+                    self._simulated(rng)
+                    if rng.random() < OTHER_SIMULATED_SHARE
+                    else _any_of(labelled, rng)
+                )
+            readings = augment(
+                source, int(STRETCH_ROWS * rng.uniform(0.3, 0.9)), OUTLOOK_AUGMENTATION, rng
+            ).readings
             if rng.random() < BLENDED_SHARE:
                 other = _any_of(labelled, rng).readings
-                readings = blended(readings, other[rng.integers(max(1, len(other) - 3 * STRETCH_ROWS)) :], rng)
+                readings = blended(
+                    readings, other[rng.integers(max(1, len(other) - 3 * STRETCH_ROWS)) :], rng
+                )
             if rng.random() < FASTER_SHARE:
-                readings = at_a_faster_pace(readings, rng.choice(FASTER_INTERVALS_S), 2 * STRETCH_ROWS, rng)
-            if _is_long_enough(readings):  # at any hour and phase of the tide, so that the clock tells nothing
-                return futures_of(replace(readings, times_s=readings.times_s + rng.integers(int(YEAR_S))))
+                readings = at_a_faster_pace(
+                    readings, rng.choice(FASTER_INTERVALS_S), 2 * STRETCH_ROWS, rng
+                )
+            if _is_long_enough(
+                readings
+            ):  # at any hour and phase of the tide, so that the clock tells nothing
+                return futures_of(
+                    replace(readings, times_s=readings.times_s + rng.integers(int(YEAR_S)))
+                )
 
     def _example(self, labelled: list[LabelledSeries], rng: np.random.Generator) -> Example:
         recipe = self._recipe
         while True:
-            source = self._simulated(rng) if rng.random() < SIMULATED_SHARE else _any_of(labelled, rng)
-            series = augment(source, int(STRETCH_ROWS * rng.uniform(0.5, 1.7)), recipe.augmentation, rng)
+            source = (
+                self._simulated(rng) if rng.random() < SIMULATED_SHARE else _any_of(labelled, rng)
+            )
+            series = augment(
+                source, int(STRETCH_ROWS * rng.uniform(0.5, 1.7)), recipe.augmentation, rng
+            )
             if _is_long_enough(series.readings):
-                return featurise(inject_anomalies(series, recipe.injection, rng), self.spec, recipe.injection)
+                return featurise(
+                    inject_anomalies(series, recipe.injection, rng), self.spec, recipe.injection
+                )
 
     def _simulated(self, rng: np.random.Generator) -> LabelledSeries:
         if rng.random() < DRINKING_SHARE:
@@ -115,14 +144,18 @@ class PretrainingSet:
             seed=int(rng.integers(1 << 20, 1 << 30)),  # tests and the demo use small seeds
             water=rng.choice(WATERS),
             interval_s=interval_s,
-            channels=PAPER_CHANNELS if rng.random() < 0.6 else (*sonde, "nitrate", "orp")[: rng.integers(5, 8)],
+            channels=PAPER_CHANNELS
+            if rng.random() < 0.6
+            else (*sonde, "nitrate", "orp")[: rng.integers(5, 8)],
             analyser_s=4 * HOUR_S if interval_s >= 900 and rng.random() < 0.6 else None,
         )
         return label(readings, self._recipe)
 
 
 def _any_of(labelled: list[LabelledSeries], rng: np.random.Generator) -> LabelledSeries:
-    weights = np.sqrt([len(series) for series in labelled])  # a long series must not drown the short ones
+    weights = np.sqrt(
+        [len(series) for series in labelled]
+    )  # a long series must not drown the short ones
     return labelled[rng.choice(len(labelled), p=weights / weights.sum())]
 
 

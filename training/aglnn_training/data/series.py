@@ -24,9 +24,13 @@ class LabelledSeries:
     readings: Readings
     target: np.ndarray  # [rows]: the chance of an event
     weight: np.ndarray  # [rows]: of the event loss
-    attribution: np.ndarray  # [rows, channels]: the chance that a channel takes part; NaN is unknown
+    attribution: (
+        np.ndarray
+    )  # [rows, channels]: the chance that a channel takes part; NaN is unknown
     ordinary: np.ndarray  # [rows]: fit to learn forecasts from
-    severity: np.ndarray  # [rows]: log odds by which the score must be higher still; 0 for a faint or brief event
+    severity: (
+        np.ndarray
+    )  # [rows]: log odds by which the score must be higher still; 0 for a faint or brief event
     config: StationConfig = DEFAULT_CONFIG
     lead: int = 0  # the first rows, which only give the features their past and get no loss
 
@@ -43,7 +47,9 @@ class LabelledSeries:
             self.ordinary[index],
             self.severity[index],
         )
-        return LabelledSeries(self.readings[index], *parts, self.config, lead=int((index < self.lead).sum()))
+        return LabelledSeries(
+            self.readings[index], *parts, self.config, lead=int((index < self.lead).sum())
+        )
 
     @property
     def loss_rows(self) -> int:
@@ -52,4 +58,7 @@ class LabelledSeries:
     def pieces(self, rows: int, lead: int) -> list[LabelledSeries]:
         """The same rows to learn from, in pieces that each bring their own past."""
         starts = range(self.lead, len(self), rows)
-        return [replace(self[max(0, start - lead) : start + rows], lead=min(start, lead)) for start in starts]
+        return [
+            replace(self[max(0, start - lead) : start + rows], lead=min(start, lead))
+            for start in starts
+        ]

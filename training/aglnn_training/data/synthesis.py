@@ -38,7 +38,10 @@ class Injection(Table, frozen=True):
     weights: Weights = Weights()
     first_row: int = 80
     rest_rows: int = 24  # always left quiet after an anomaly
-    spacing_rows: Range = (55, 275)  # the mean of the further quiet rows: some stations are busier than others
+    spacing_rows: Range = (
+        55,
+        275,
+    )  # the mean of the further quiet rows: some stations are busier than others
     turbidity_share: float = 0.6  # of spikes and erratic spells
 
     # Labels. A fault that has lasted should outrank ordinary water, but not a new spill.
@@ -79,7 +82,10 @@ class Injection(Table, frozen=True):
 
     dropout_rows: Range = (1, 40)
     dropout_least_value: float = 6  # a fall from nearer to zero is no anomaly
-    dropout_left: Interval = (0, 0.4)  # of the value, in the half of dropouts that do not reach zero
+    dropout_left: Interval = (
+        0,
+        0.4,
+    )  # of the value, in the half of dropouts that do not reach zero
 
     erratic_rows: Range = (16, 700)
     erratic_channels: int = 3  # at most
@@ -105,7 +111,9 @@ class Injection(Table, frozen=True):
     excursion_cycle_hours: tuple[float, ...] = (12.42, 24)
     excursion_cycle_depth: Interval = (0.5, 1)
     excursion_cycle_power: Range = (0.5, 3)
-    excursion_break_share: float = 0.3  # of steps; these begin unseen, so they must be larger than any calibration
+    excursion_break_share: float = (
+        0.3  # of steps; these begin unseen, so they must be larger than any calibration
+    )
     excursion_break_bands: Range = (7, 25)
     break_rows: Range = (2, 100)
     calibration_bands: Range = (0.3, 5)
@@ -116,7 +124,9 @@ class Injection(Table, frozen=True):
     pattern_alone_spacing_rows: Range = (300, 1200)
     pattern_size: Range = (0.7, 1.4)  # times its own
     pattern_weight: float = 2
-    pattern_severity: float = -4  # it must stay quiet when the weights are averaged with the starter's
+    pattern_severity: float = (
+        -4
+    )  # it must stay quiet when the weights are averaged with the starter's
     lookalike_larger_share: float = 0.25
     lookalike_larger: Range = (3, 10)
     lookalike_longer: Range = (2, 6)

@@ -32,19 +32,29 @@ def simulate_waterworks(rows: int, rng: np.random.Generator) -> Readings:
         values, swing, digit = CHANNELS[name]
         mixing = np.exp(-np.arange(60) / log_uniform(rng, 0.5, 20))  # the pipe smooths each switch
         moved = rng.normal() * np.convolve(pumping, mixing / mixing.sum())[:rows]
-        moved += sum(rng.random() * (knot / 100) ** 0.4 * _wander(steps, knot, rng) for knot in WANDER_ROWS)
+        moved += sum(
+            rng.random() * (knot / 100) ** 0.4 * _wander(steps, knot, rng) for knot in WANDER_ROWS
+        )
         moved += log_uniform(rng, 0.05, 0.6) * rng.standard_t(5, rows)
         if name == "turbidity":
             bubbles = rng.exponential(log_uniform(rng, *BUBBLE_SWINGS), rows)
             bubbles *= rng.random(rows) < log_uniform(rng, *BUBBLE_RATE)
             moved += np.convolve(bubbles, np.exp(-np.arange(12) / log_uniform(rng, 0.2, 3)))[:rows]
         elif name != "temperature" and rng.random() < 0.5:
-            phase = 2 * np.pi * steps / log_uniform(rng, *HUNTING_ROWS) + 2 * _wander(steps, 100, rng)
+            phase = 2 * np.pi * steps / log_uniform(rng, *HUNTING_ROWS) + 2 * _wander(
+                steps, 100, rng
+            )
             moved += np.sin(phase)
         level = rng.uniform(*values) + swing * log_uniform(rng, 0.5, 2) * moved
         columns[name] = (np.rint(level.clip(0) / digit) * digit).round(6)
     table = np.column_stack([*columns.values()])
-    return Readings("waterworks", tuple(columns), START_S + steps * float(MINUTE_S), table, labels=np.zeros(rows))
+    return Readings(
+        "waterworks",
+        tuple(columns),
+        START_S + steps * float(MINUTE_S),
+        table,
+        labels=np.zeros(rows),
+    )
 
 
 def _wander(steps: np.ndarray, knot_rows: int, rng: np.random.Generator) -> np.ndarray:

@@ -24,7 +24,9 @@ SIGMAS = 3.0
 MEDIAN_SPAN = "15D"
 
 
-def label(readings: Readings, recipe: Recipe, config: StationConfig = DEFAULT_CONFIG) -> LabelledSeries:
+def label(
+    readings: Readings, recipe: Recipe, config: StationConfig = DEFAULT_CONFIG
+) -> LabelledSeries:
     """Label every row. Nothing outside these readings is used, so no part of a split leaks into another."""
     expert = np.full(len(readings), np.nan) if readings.labels is None else readings.labels
     known = ~np.isnan(expert)
@@ -34,12 +36,19 @@ def label(readings: Readings, recipe: Recipe, config: StationConfig = DEFAULT_CO
     confidence = np.where(weather, 1.0, CONFIDENCE[votes])
     sure = confidence >= recipe.min_confidence
     target = np.where(known, expert, np.where(weather, WEATHER_TARGET[votes], (votes > 0) & sure))
-    weight = np.where(known, 1.0, recipe.weak_weight * np.where(sure, confidence, recipe.doubt_is_ordinary))
+    weight = np.where(
+        known, 1.0, recipe.weak_weight * np.where(sure, confidence, recipe.doubt_is_ordinary)
+    )
     severity = np.zeros(len(readings))
     for rows in marked_rows(readings, 0) if recipe.synthetic_events else ():
-        weight[rows], severity[rows] = recipe.injection.pattern_weight, recipe.injection.pattern_severity
+        weight[rows], severity[rows] = (
+            recipe.injection.pattern_weight,
+            recipe.injection.pattern_severity,
+        )
     attribution = np.where(target[:, None] > 0, np.nan, np.zeros_like(readings.values))
-    return LabelledSeries(readings, target, weight, attribution, (target == 0) | (weight == 0), severity, config)
+    return LabelledSeries(
+        readings, target, weight, attribution, (target == 0) | (weight == 0), severity, config
+    )
 
 
 def weak_votes(readings: Readings, config: StationConfig) -> np.ndarray:
@@ -52,10 +61,16 @@ def weak_votes(readings: Readings, config: StationConfig) -> np.ndarray:
             continue
         series = pd.Series(column[usable], times[usable])
         seasons = series.groupby(np.asarray(series.index.month % 12 // 3))
-        extreme = (series < seasons.transform("quantile", 0.01)) | (series > seasons.transform("quantile", 0.99))
-        astray = (series - series.rolling(MEDIAN_SPAN, center=True).median()).abs() > SIGMAS * seasons.transform("std")
+        extreme = (series < seasons.transform("quantile", 0.01)) | (
+            series > seasons.transform("quantile", 0.99)
+        )
+        astray = (
+            series - series.rolling(MEDIAN_SPAN, center=True).median()
+        ).abs() > SIGMAS * seasons.transform("std")
         unexplained = _stl_outliers(readings.times_s[usable], column[usable])
-        votes[usable] = np.maximum(votes[usable], extreme.to_numpy(int) + astray.to_numpy(int) + unexplained)
+        votes[usable] = np.maximum(
+            votes[usable], extreme.to_numpy(int) + astray.to_numpy(int) + unexplained
+        )
     return votes
 
 
@@ -67,7 +82,9 @@ def _stl_outliers(times_s: np.ndarray, values: np.ndarray) -> np.ndarray:
     if len(grid) < 3 * period:
         return np.zeros(len(values), bool)
     jump = period // 4 + 1
-    fit = STL(np.interp(grid, position, values), period, seasonal=13, trend_jump=jump, low_pass_jump=jump).fit()
+    fit = STL(
+        np.interp(grid, position, values), period, seasonal=13, trend_jump=jump, low_pass_jump=jump
+    ).fit()
     remainder = values - np.interp(position, grid, fit.trend + fit.seasonal)
     return np.abs(remainder - remainder.mean()) > SIGMAS * remainder.std() + 1e-9
 

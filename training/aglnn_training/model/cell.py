@@ -47,14 +47,20 @@ class LiquidCell(nn.Module):
         self.gates_from_state = nn.Linear(shape.hidden, rows, bias=False)
         self.gates_from_input = nn.Linear(shape.embedding, rows)
         self.drive = nn.Linear(shape.embedding, shape.hidden, bias=False)  # B
-        self.narrow = nn.Linear(shape.hidden, shape.rank, bias=False) if shape.rank else nn.Identity()
-        self.recurrent = nn.Linear(shape.rank or shape.hidden, shape.hidden, bias=False)  # A, after `narrow`
+        self.narrow = (
+            nn.Linear(shape.hidden, shape.rank, bias=False) if shape.rank else nn.Identity()
+        )
+        self.recurrent = nn.Linear(
+            shape.rank or shape.hidden, shape.hidden, bias=False
+        )  # A, after `narrow`
         self.lambda_base = nn.Parameter(torch.tensor(shape.lambda_base))
         self.beta = nn.Parameter(torch.tensor(shape.beta))
         # The spread repeats every 32 units, so that the first half of the cell has all of it.
         fastest = FASTEST_UNIT if shape.slowest_unit > 1 else 1.0
         position = torch.arange(shape.hidden) % 32 / 31
-        self.register_buffer("base_rate", 1 / (fastest * (shape.slowest_unit / fastest) ** position)[None])
+        self.register_buffer(
+            "base_rate", 1 / (fastest * (shape.slowest_unit / fastest) ** position)[None]
+        )
 
     def forward(self, state: Tensor, step: StepInput, hold: float = 0.0) -> CellOutput:
         """Advance the state by one step. `hold` keeps attention near 1 early in training."""
@@ -62,21 +68,29 @@ class LiquidCell(nn.Module):
         if self.merged_gates:
             attention = time_gate = (queries @ step.keys).sigmoid()
         else:
-            attention, time_gate = ((query @ step.keys).sigmoid() for query in queries.split(self.key_size, -1))
+            attention, time_gate = (
+                (query @ step.keys).sigmoid() for query in queries.split(self.key_size, -1)
+            )
         raw_lambda = self.lambda_base * torch.exp(time_gate @ (step.share * -self.beta))
         if hold:
             attention = hold + (1 - hold) * attention
-        if state.shape[-2] > 1:  # many windows and few channels: it is cheaper to project first, then weigh
+        if (
+            state.shape[-2] > 1
+        ):  # many windows and few channels: it is cheaper to project first, then weigh
             gated = attention @ self.drive(step.tokens) + step.bias
         else:
             gated = self.drive(attention @ step.tokens) + step.bias
         solve = self._closed_form if self.solver == "closed_form" else self._euler
-        return CellOutput(solve(state, gated, raw_lambda.clamp(*LAMBDA_BOUNDS), step.delta), attention, raw_lambda)
+        return CellOutput(
+            solve(state, gated, raw_lambda.clamp(*LAMBDA_BOUNDS), step.delta), attention, raw_lambda
+        )
 
     def _total_drive(self, state: Tensor, gated: Tensor) -> Tensor:
         return (self.recurrent(self.narrow(state.relu())) + gated).clamp(-DRIVE_LIMIT, DRIVE_LIMIT)
 
-    def _closed_form(self, state: Tensor, gated: Tensor, time_constant: Tensor, delta: Tensor) -> Tensor:
+    def _closed_form(
+        self, state: Tensor, gated: Tensor, time_constant: Tensor, delta: Tensor
+    ) -> Tensor:
         kept = torch.exp((delta / time_constant) @ -self.base_rate)
         drive = self._total_drive(state, gated)
         return drive + kept * (state - drive)

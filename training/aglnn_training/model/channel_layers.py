@@ -49,7 +49,9 @@ class SharedEncoder(nn.Module):
             features = features[..., : self.first.in_features]
         tokens = self.second(self.first(features).relu()).relu() * present
         peak = tokens.max(-2, keepdim=True).values
-        return Encoded(tokens, self.key(tokens).transpose(-1, -2), _share(present), peak, self.peak(peak))
+        return Encoded(
+            tokens, self.key(tokens).transpose(-1, -2), _share(present), peak, self.peak(peak)
+        )
 
     def pooled(self, encoded: Encoded) -> Tensor:
         return encoded.tokens * encoded.share
@@ -85,7 +87,12 @@ class SlotEmbedding(nn.Module):
     def decode(self, encoded: Encoded, state: Tensor, context: Tensor) -> Tensor:
         slots = encoded.keys.transpose(-1, -2)
         forecast = slots @ self.forecast(state).transpose(-1, -2)
-        return torch.cat([forecast, slots @ self.log_spread, forecast * 0], -1)  # attribution comes from the residuals
+        return torch.cat(
+            [forecast, slots @ self.log_spread, forecast * 0], -1
+        )  # attribution comes from the residuals
 
 
-CHANNEL_LAYERS: dict[str, type[SharedEncoder] | type[SlotEmbedding]] = {"shared": SharedEncoder, "slots": SlotEmbedding}
+CHANNEL_LAYERS: dict[str, type[SharedEncoder] | type[SlotEmbedding]] = {
+    "shared": SharedEncoder,
+    "slots": SlotEmbedding,
+}

@@ -36,7 +36,9 @@ class AGLNN(nn.Module):
         nn.init.constant_(self.event.bias, -2.5)  # events are rare
         self.outlook = OutlookHead(shape) if shape.outlook else None
 
-    def forward(self, features: Tensor, delta: Tensor, scored: int, hold: float = 0.0) -> Prediction:
+    def forward(
+        self, features: Tensor, delta: Tensor, scored: int, hold: float = 0.0
+    ) -> Prediction:
         """Run sequences [sequences, steps, channels, width] from a zero state; predict at the last `scored` steps."""
         encoded = self.channels.encode(features)
         inputs = self.step_input(encoded, delta[..., None, None])
@@ -48,11 +50,21 @@ class AGLNN(nn.Module):
         states, attention, raw_lambda = zip(*trail, strict=True)
         at_scored = Encoded(*(part[:, -scored:] for part in encoded))
         event, heads, context = self.read(at_scored, torch.stack(states[-scored:], 1))
-        return Prediction(event[..., 0, 0], heads, torch.cat(attention, 1), torch.cat(raw_lambda, 1)[..., 0], context)
+        return Prediction(
+            event[..., 0, 0],
+            heads,
+            torch.cat(attention, 1),
+            torch.cat(raw_lambda, 1)[..., 0],
+            context,
+        )
 
     def with_outlook(self, heads: Tensor, features: Tensor, context: Tensor) -> Tensor:
         """All the heads of the exported graph. `forward` leaves the outlook out, since it is trained apart."""
-        return heads if self.outlook is None else torch.cat([heads, self.outlook(features, context)], -1)
+        return (
+            heads
+            if self.outlook is None
+            else torch.cat([heads, self.outlook(features, context)], -1)
+        )
 
     @torch.no_grad()
     def limit_gate(self, lambda_base: tuple[float, float], least_beta: float) -> None:
@@ -62,7 +74,9 @@ class AGLNN(nn.Module):
 
     def step_input(self, encoded: Encoded, delta: Tensor) -> StepInput:
         queries = self.cell.gates_from_input(encoded.summary)
-        return StepInput(self.channels.pooled(encoded), encoded.keys, encoded.share, encoded.bias, queries, delta)
+        return StepInput(
+            self.channels.pooled(encoded), encoded.keys, encoded.share, encoded.bias, queries, delta
+        )
 
     def read(self, encoded: Encoded, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         context = (self.context_from_state(state) + self.context_from_input(encoded.summary)).relu()
@@ -81,19 +95,26 @@ class NestedLight(nn.Module):
         super().__init__()
         self.full = full
         with torch.device("meta"):
-            self._light = [AGLNN(full.shape.halved().merged())]  # in a list, so that it is no submodule
+            self._light = [
+                AGLNN(full.shape.halved().merged())
+            ]  # in a list, so that it is no submodule
 
     def forward(self, *arguments: object) -> Prediction:
         return _call_corner(self._light[0], self.full, arguments)
 
     def outlook(self, features: Tensor, context: Tensor) -> Tensor:
         return _call_corner(
-            self._light[0].get_submodule("outlook"), self.full.get_submodule("outlook"), (features, context)
+            self._light[0].get_submodule("outlook"),
+            self.full.get_submodule("outlook"),
+            (features, context),
         )
 
 
 def _call_corner(light: nn.Module, full: nn.Module, arguments: tuple[object, ...]) -> Any:
     """Run `light` with the leading part of each of the weights of `full`."""
     weights = full.state_dict(keep_vars=True)
-    corners = {name: weights[name][tuple(map(slice, slot.shape))] for name, slot in light.state_dict().items()}
+    corners = {
+        name: weights[name][tuple(map(slice, slot.shape))]
+        for name, slot in light.state_dict().items()
+    }
     return torch.func.functional_call(light, corners, arguments)

@@ -64,8 +64,18 @@ class Resampler:
             if self._advance(time_s):
                 grids_s[index] = self._grid_now_s()
         if self.state.step is None and not any(grids_s.values()):  # each reading is a step
-            return readings if len(grids_s) == len(readings) else readings[np.array(list(grids_s), int)]
-        return self._block([row for index, grid_s in grids_s.items() for row in self._gather(readings, index, grid_s)])
+            return (
+                readings
+                if len(grids_s) == len(readings)
+                else readings[np.array(list(grids_s), int)]
+            )
+        return self._block(
+            [
+                row
+                for index, grid_s in grids_s.items()
+                for row in self._gather(readings, index, grid_s)
+            ]
+        )
 
     def close(self) -> Readings:
         """The open step, if there is one, without waiting for its end."""
@@ -123,11 +133,19 @@ class Resampler:
         if step is None:
             return []
         self.state.step = None
-        return [_Row(step.end_s, {name: median_low(kept) for name, kept in step.values.items()}, step.maintenance)]
+        return [
+            _Row(
+                step.end_s,
+                {name: median_low(kept) for name, kept in step.values.items()},
+                step.maintenance,
+            )
+        ]
 
     def _block(self, rows: list[_Row]) -> Readings:
         channels = tuple(sorted({name for row in rows for name in row.values}))
-        values = np.array([[row.values.get(name, math.nan) for name in channels] for row in rows], float)
+        values = np.array(
+            [[row.values.get(name, math.nan) for name in channels] for row in rows], float
+        )
         return Readings(
             self._station,
             channels,

@@ -33,7 +33,9 @@ USUAL_RATE = 0.02  # so the usual value is about the mean of the last 50 reading
 DRY_US_CM = 30.0  # air conducts nothing, so a dry cell reads under this
 DRY_SHARE = 0.1  # and under this share of its usual value, which spares very soft water
 PUREST_US_CM = 0.01  # even pure water conducts more
-OVERFLOWS = frozenset((6999, 7999, 32767, 65535))  # loggers' sentinels that could also be true readings
+OVERFLOWS = frozenset(
+    (6999, 7999, 32767, 65535)
+)  # loggers' sentinels that could also be true readings
 OVERFLOW_TIMES = 10  # but not at this many times the usual value
 RAIL_JUMP = 2.0  # in pH or mg/L; water reaches the end of the scale in smaller steps
 RAIL_NOISE = 0.05  # a broken probe wavers by this much at its rail
@@ -41,7 +43,9 @@ RAIL_NOISE = 0.05  # a broken probe wavers by this much at its rail
 # Breaks.
 GAP_READINGS = 3  # after this many are missed, the sensor is silent
 BREAK_READINGS = 12  # and after this many, the change across the gap says nothing about the water
-COLD_AFTER_S = DAY_S / 2  # a sensor that was away this long has no daily cycle to be held against, as if new
+COLD_AFTER_S = (
+    DAY_S / 2
+)  # a sensor that was away this long has no daily cycle to be held against, as if new
 COLD_START_STEPS = 384  # until it has one again: four days at 15 minutes
 
 # Flat lines. A run is the time for which one value lasts.
@@ -104,12 +108,16 @@ class SensorCheck(msgspec.Struct):
     cold_steps: int = 0  # steps until its past is fit to compare with again
 
     flat_since_s: float = 0.0  # when the value last changed
-    changed_s: float = 0.0  # the same, but moved on by time away, so that only time spent flat is counted
+    changed_s: float = (
+        0.0  # the same, but moved on by time away, so that only time spent flat is counted
+    )
     repeats: int = 0  # readings since then
     stillness: float = 0.0  # the share of its values that were read more than once
     runs_s: List[float] = []  # how long the last few values lasted
     hold_s: float = 0.0  # the shortest of those, which is how long an analyser holds its value
-    rest_s: float = 0.0  # the longest flat run that ended in the smallest step, as those of still water do
+    rest_s: float = (
+        0.0  # the longest flat run that ended in the smallest step, as those of still water do
+    )
     lowest: float = 0.0
     lowest_visits: int = 0
 
@@ -132,7 +140,16 @@ class SensorCheck(msgspec.Struct):
         else:
             flag = self._read(clock_s, value, span)
         active = self.count > 0 and self.fault in ("", OFF_SCALE) and not maintenance
-        return self.adjusted, self.value, self.age, self.settled, self._resolution(span), active, flag, self.spike
+        return (
+            self.adjusted,
+            self.value,
+            self.age,
+            self.settled,
+            self._resolution(span),
+            active,
+            flag,
+            self.spike,
+        )
 
     def failure(self, clock_s: float) -> Failure:
         began_s = {SILENT: self.seen_s, STUCK: self.flat_since_s}.get(self.fault, self.failed_s)
@@ -140,7 +157,9 @@ class SensorCheck(msgspec.Struct):
 
     def is_frozen(self, clock_s: float) -> bool:
         """Whether it has been flat for far longer than its recent values lasted."""
-        return len(self.runs_s) == RUNS_KEPT and clock_s - self.changed_s >= FROZEN_RUNS * max(self.runs_s)
+        return len(self.runs_s) == RUNS_KEPT and clock_s - self.changed_s >= FROZEN_RUNS * max(
+            self.runs_s
+        )
 
     def stick(self) -> None:
         """Fail it as stuck, until its value changes. That change is then not the water's."""
@@ -185,7 +204,9 @@ class SensorCheck(msgspec.Struct):
             return SUSPECT if reason == RAIL else FAIL
 
         off_scale = not span.low <= value <= span.high
-        if off_scale:  # the network is shown the end of the scale, so that a worse spill never scores less
+        if (
+            off_scale
+        ):  # the network is shown the end of the scale, so that a worse spill never scores less
             value = min(max(value, span.low), span.high)
         if not self.count:
             self._start(clock_s, value)
@@ -193,7 +214,11 @@ class SensorCheck(msgspec.Struct):
             self.corrections = self.corrections or 1
             self.changed_s += clock_s - self.accepted_s  # time away is not time spent flat
 
-        flag = self._repeat(clock_s, span) if value == self.value else self._change(clock_s, value, span)
+        flag = (
+            self._repeat(clock_s, span)
+            if value == self.value
+            else self._change(clock_s, value, span)
+        )
         if flag == FAIL:
             self.stick()
             return FAIL
@@ -206,7 +231,9 @@ class SensorCheck(msgspec.Struct):
 
     def _why_broken(self, value: float, span: Span) -> str:
         """The fault that this value shows, or "" if a working probe could give it."""
-        if self.name == "conductivity" and abs(value) < max(min(DRY_US_CM, DRY_SHARE * self.usual), PUREST_US_CM):
+        if self.name == "conductivity" and abs(value) < max(
+            min(DRY_US_CM, DRY_SHARE * self.usual), PUREST_US_CM
+        ):
             return DRY
         if value in span.sentinels or not span.lowest_true <= value <= span.highest_true:
             return OUT_OF_RANGE
@@ -248,14 +275,18 @@ class SensorCheck(msgspec.Struct):
         if self.fault == STUCK:
             return FAIL
         self.last_jump = 0.0
-        if clock_s - self.fresh_s >= HOLD_SHARE * self.hold_s:  # sooner, an analyser is only holding its value
+        if (
+            clock_s - self.fresh_s >= HOLD_SHARE * self.hold_s
+        ):  # sooner, an analyser is only holding its value
             self.fresh_s = clock_s
             self.age = 0
         self.repeats += 1
         flat_s = clock_s - self.changed_s
         if flat_s < FLAT_SUSPECT_S or self.repeats < FLAT_MIN_READINGS:
             return PASS
-        patient = self.stillness > COARSE or self.pace.usual_s > SLOW_S or len(self.runs_s) < RUNS_KEPT
+        patient = (
+            self.stillness > COARSE or self.pace.usual_s > SLOW_S or len(self.runs_s) < RUNS_KEPT
+        )
         suspect_s = max(PATIENCE * FLAT_SUSPECT_S if patient else FLAT_SUSPECT_S, self.rest_s)
         at_detection_limit = self.value == self.lowest and self.lowest_visits >= LIMIT_VISITS
         may_rest = abs(self.value) <= span.floor or at_detection_limit
@@ -284,7 +315,9 @@ class SensorCheck(msgspec.Struct):
             self.rare_step = max(self.rare_step, LEARNING_MARGIN * size)
             return PASS
         jumped = size > self.rare_step and size > JUMP_RESOLUTIONS * self._resolution(span)
-        spike_ended = self.last_jump and abs(change + self.last_jump) < SPIKE_LEFT * abs(self.last_jump)
+        spike_ended = self.last_jump and abs(change + self.last_jump) < SPIKE_LEFT * abs(
+            self.last_jump
+        )
         self.last_jump = change if jumped else 0.0
         self.rare_step *= RARE_UP if jumped else RARE_DOWN
         if self.rare_step < self.finest_step:

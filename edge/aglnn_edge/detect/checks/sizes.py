@@ -37,7 +37,9 @@ _ORP = Way(Size(200), Size(350))
 SIZES = {
     "do": Sizes(Size(0.5), fall=Way(Size(3), Size(5, 0.6)), rise=Way(Size(8), benign=True)),
     "ph": Sizes(Size(0.2), fall=_PH, rise=_PH),
-    "conductivity": Sizes(Size(5, 0.05), fall=Way(Size(10, 0.7), benign=True), rise=Way(Size(10, 0.4), Size(20, 1.1))),
+    "conductivity": Sizes(
+        Size(5, 0.05), fall=Way(Size(10, 0.7), benign=True), rise=Way(Size(10, 0.4), Size(20, 1.1))
+    ),
     "turbidity": Sizes(Size(5, 0.05), fall=_DILUTION, rise=Way(Size(100, 10), Size(1500, 20))),
     "temperature": Sizes(Size(1), fall=Way(Size(10), benign=True), rise=Way(Size(10), Size(15))),
     "tp": Sizes(Size(0.02, 0.1), fall=_DILUTION, rise=Way(Size(0.02, 1.5), Size(0.04, 4))),
@@ -45,7 +47,11 @@ SIZES = {
     "codmn": Sizes(Size(0.5, 0.1), fall=_DILUTION, rise=Way(Size(3, 0.5), Size(6, 3))),
     "nitrate": Sizes(Size(0.3, 0.1), fall=_DILUTION, rise=Way(Size(3, 1), Size(8, 3))),
     "ammonia": Sizes(Size(0.1, 0.1), fall=_DILUTION, rise=Way(Size(0.5, 2), Size(1.5, 4))),
-    "chlorine": Sizes(Size(0.05, 0.05), fall=Way(Size(0.1, 0.5), Size(0.2, 0.8)), rise=Way(Size(0.3, 1), Size(1, 3))),
+    "chlorine": Sizes(
+        Size(0.05, 0.05),
+        fall=Way(Size(0.1, 0.5), Size(0.2, 0.8)),
+        rise=Way(Size(0.3, 1), Size(1, 3)),
+    ),
     "chlorophyll": Sizes(fall=_DILUTION),
     "orp": Sizes(Size(20), fall=_ORP, rise=_ORP),
 }

@@ -23,10 +23,22 @@ FLOORS = {
     "nitrate": 0.05,
     "ammonia": 0.05,
 }
-OPEN_ENDED = {*FLOORS, "conductivity"} - {"do", SATURATION, "temperature"}  # a spill can pass these sensors' top
+OPEN_ENDED = {*FLOORS, "conductivity"} - {
+    "do",
+    SATURATION,
+    "temperature",
+}  # a spill can pass these sensors' top
 OVER_SCALE = 10  # though not by more than this many times
-HARMFUL_WHEN_LOW = ("ph", "do", SATURATION, "chlorine")  # so a reading under the sensor's scale is still judged
-RAILS = {"ph": (0.0, 14.0), "do": (0.0, math.inf)}  # a broken probe jumps to one of these, and stays there
+HARMFUL_WHEN_LOW = (
+    "ph",
+    "do",
+    SATURATION,
+    "chlorine",
+)  # so a reading under the sensor's scale is still judged
+RAILS = {
+    "ph": (0.0, 14.0),
+    "do": (0.0, math.inf),
+}  # a broken probe jumps to one of these, and stays there
 
 
 class Span(NamedTuple):
@@ -35,7 +47,9 @@ class Span(NamedTuple):
     floor: float
     resolution: float
     stated_resolution: bool  # by the config, so it is not learnt
-    lowest_true: float  # between these and `low` or `high`, the water may really be off the sensor's scale
+    lowest_true: (
+        float  # between these and `low` or `high`, the water may really be off the sensor's scale
+    )
     highest_true: float
     sentinels: frozenset[float]
     rails: tuple[float, ...]

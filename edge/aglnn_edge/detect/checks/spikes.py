@@ -8,7 +8,9 @@ HABIT_STARTS = 0.033  # the share of readings that are spikes
 HABIT_ENDS = 0.01  # lower, so that a probe near the first does not go in and out of the habit
 MEMORY = 200  # readings
 ALIKE = 3  # a jump this many times larger or smaller than the probe's own spikes is not one of them
-STEP_UP = 0.06  # three times the next, so the usual step settles where a quarter of the steps are larger
+STEP_UP = (
+    0.06  # three times the next, so the usual step settles where a quarter of the steps are larger
+)
 STEP_DOWN = 0.02
 SIZE_RATE = 0.1  # so the usual size is about the geometric mean of the last ten spikes
 
@@ -43,7 +45,9 @@ class Spikes(msgspec.Struct):
             return moved if self.habitual and size < ALIKE * self.usual_size else 0.0
         if self.away and not jumped:  # it came back, so that was a spike
             self.share += 1 / MEMORY
-            self.usual_size = (self.usual_size or self.jump) ** (1 - SIZE_RATE) * self.jump**SIZE_RATE
+            self.usual_size = (self.usual_size or self.jump) ** (
+                1 - SIZE_RATE
+            ) * self.jump**SIZE_RATE
         self.calm = value
         self.away = 0
         return 0.0

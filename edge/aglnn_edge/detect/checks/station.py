@@ -91,7 +91,11 @@ class QualityControl:
             self._check_step(time_s, row, maintenance, cells)
             for time_s, row, maintenance in zip(readings.times_s.tolist(), values.tolist(), resting)
         ]
-        table = np.array(cells, float).reshape(len(infos), len(self.channels), COLUMNS).transpose(2, 0, 1)
+        table = (
+            np.array(cells, float)
+            .reshape(len(infos), len(self.channels), COLUMNS)
+            .transpose(2, 0, 1)
+        )
         clock_s = np.array([step.clock_s for step in infos])
         intervals_s = np.array([step.interval_s for step in infos])
         return Checked(CheckedSteps(self.channels, clock_s, intervals_s, table), values, infos)
@@ -108,7 +112,9 @@ class QualityControl:
             state.clock_offset_s += state.newest_s - before_s
             state.newest_s = before_s
 
-    def _check_step(self, time_s: float, row: list[float], maintenance: bool, cells: list[float]) -> StepInfo:
+    def _check_step(
+        self, time_s: float, row: list[float], maintenance: bool, cells: list[float]
+    ) -> StepInfo:
         """Judge one step, and add each channel's row of `steps.Column` to `cells`."""
         state = self.state
         gap_s = 0.0
@@ -136,7 +142,18 @@ class QualityControl:
         if not maintenance:
             self._notice_freeze(clock_s)
         cold_start = cold_steps / COLD_START_STEPS
-        return StepInfo(time_s, clock_s, gap_s, interval_s, maintenance, row, failures, retired, held, cold_start)
+        return StepInfo(
+            time_s,
+            clock_s,
+            gap_s,
+            interval_s,
+            maintenance,
+            row,
+            failures,
+            retired,
+            held,
+            cold_start,
+        )
 
     def _is_retired(self, check: SensorCheck, clock_s: float) -> bool:
         """Whether it has long been silent while others work. If none does, the station must not be blind and green."""

@@ -55,8 +55,17 @@ class CheckedSteps(NamedTuple):
         wide = self.table[0].astype("<f8")
         narrow = self.table[1:].astype("<f4")
         records = [
-            _Record(self.channels, clock_s, interval_s, wide[row].tobytes(), narrow[:, row].tobytes(), _NAMES)
-            for row, (clock_s, interval_s) in enumerate(zip(self.clock_s.tolist(), self.interval_s.tolist()))
+            _Record(
+                self.channels,
+                clock_s,
+                interval_s,
+                wide[row].tobytes(),
+                narrow[:, row].tobytes(),
+                _NAMES,
+            )
+            for row, (clock_s, interval_s) in enumerate(
+                zip(self.clock_s.tolist(), self.interval_s.tolist())
+            )
         ]
         return [msgspec.msgpack.encode(record) for record in records]
 
@@ -82,7 +91,9 @@ def _block_of(run: list[_Record]) -> CheckedSteps:
     """A column that these records lack is zero."""
     channels = run[0].channels
     names = run[0].columns.split()
-    wide = np.frombuffer(b"".join(record.wide for record in run), "<f8").reshape(len(run), len(channels))
+    wide = np.frombuffer(b"".join(record.wide for record in run), "<f8").reshape(
+        len(run), len(channels)
+    )
     narrow = np.frombuffer(b"".join(record.narrow for record in run), "<f4")
     narrow = narrow.reshape(len(run), len(names) - 1, len(channels))
     stored = dict(zip(names, [wide, *narrow.swapaxes(0, 1)]))
@@ -92,10 +103,16 @@ def _block_of(run: list[_Record]) -> CheckedSteps:
     return CheckedSteps(channels, clock_s, intervals_s, table)
 
 
-def realign(array: np.ndarray, old: tuple[str, ...], new: tuple[str, ...], fill: float) -> np.ndarray:
+def realign(
+    array: np.ndarray, old: tuple[str, ...], new: tuple[str, ...], fill: float
+) -> np.ndarray:
     """`array` with its last axis changed from the `old` channels to the `new` ones. Those it lacks get `fill`."""
     sources, absent = _route(old, new)
-    moved = array.take(sources, axis=-1) if old else np.empty((*array.shape[:-1], len(new)), array.dtype)
+    moved = (
+        array.take(sources, axis=-1)
+        if old
+        else np.empty((*array.shape[:-1], len(new)), array.dtype)
+    )
     if absent:
         moved[..., absent] = fill
     return moved

@@ -42,7 +42,9 @@ class Past(msgspec.Struct):
     """A channel's real values, with no offset taken out. Both arrays are float32."""
 
     days: bytes = b""  # the closed days, each with the fields of `Day`
-    samples: bytearray = msgspec.field(default_factory=lambda: bytearray(NO_SAMPLES))  # of 24 hours, by time of day
+    samples: bytearray = msgspec.field(
+        default_factory=lambda: bytearray(NO_SAMPLES)
+    )  # of 24 hours, by time of day
     slot: int = 0  # of the newest sample, counted from 1970
 
 
@@ -107,14 +109,22 @@ class Usual:
 
     def _summarise(self) -> None:
         days = self._past.days or self._open_day() or _NO_DAY
-        lows, middles, highs, swings = (sorted(_column(days, name)) for name in ("low", "middle", "high", "swing"))
+        lows, middles, highs, swings = (
+            sorted(_column(days, name)) for name in ("low", "middle", "high", "swing")
+        )
         self.known = len(self._past.days) >= FIRST_DAYS * _DAY.size
-        self.core = (_quantile(lows, 0.3), _quantile(highs, 0.7)) if self.known else (math.nan, math.nan)
+        self.core = (
+            (_quantile(lows, 0.3), _quantile(highs, 0.7)) if self.known else (math.nan, math.nan)
+        )
         self.middle = _quantile(middles, 0.5)
         self.swing = _quantile(swings, 0.5)
         # Less than what calibration leaves uncertain where the water is steady, because a change stands out there.
         uncertain = self.sizes.tolerance.at(self.middle)
-        self.trifle = min(uncertain, abs(self.middle)) / 4 if uncertain < math.inf else TRIFLE * abs(self.middle)
+        self.trifle = (
+            min(uncertain, abs(self.middle)) / 4
+            if uncertain < math.inf
+            else TRIFLE * abs(self.middle)
+        )
         self.tolerance = max(min(uncertain, self.swing / 2), self.trifle)
         self.band = _widened(*self.core, self.tolerance / 2)
         if self._own_tolerance is not None:
@@ -129,7 +139,9 @@ class Usual:
         low, high = self.core
         middle = self.middle
         margin = widths * (high - low)
-        return min(low - margin, middle - fall.at(middle)), max(high + margin, middle + rise.at(middle))
+        return min(low - margin, middle - fall.at(middle)), max(
+            high + margin, middle + rise.at(middle)
+        )
 
     def closed_days(self) -> list[Day]:
         return list(map(Day._make, _DAY.iter_unpack(self._past.days)))

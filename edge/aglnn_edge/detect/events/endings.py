@@ -52,16 +52,28 @@ def last_word(
     return ending or "clear", fields
 
 
-def _outcome(incident: Incident, parts: Sequence[Part], sight: Sight, when: str) -> tuple[Ending | None, str]:
+def _outcome(
+    incident: Incident, parts: Sequence[Part], sight: Sight, when: str
+) -> tuple[Ending | None, str]:
     """Where the water stands at the end. "Back in the usual range" is said only inside the range that is drawn."""
     lead = parts[0]
     outside = [part for part in parts if part.is_outside(sight)]
     moved = [part for part in parts if part.moved]
     lasted = sight.step.clock_s - incident.onset_s >= DAY_S
-    held = (sight.usual[part.channel].has_held(sight.newest(part.channel), part.size) for part in moved)
+    held = (
+        sight.usual[part.channel].has_held(sight.newest(part.channel), part.size) for part in moved
+    )
     if moved and lasted and all(held):
-        return "baseline", f"It has not come back: by {when}, {_values(moved, sight)} was the new baseline."
-    if not moved and lead not in outside and lead.expected is not None and sight.usual[lead.channel].known:
+        return (
+            "baseline",
+            f"It has not come back: by {when}, {_values(moved, sight)} was the new baseline.",
+        )
+    if (
+        not moved
+        and lead not in outside
+        and lead.expected is not None
+        and sight.usual[lead.channel].known
+    ):
         apart = f", apart from {_values(outside, sight)}" if outside else ""
         return None, f"Back in the usual range by {when}{apart}."
     if lead.had(LEVELS) or not (outside or moved):

@@ -58,7 +58,9 @@ class EventState(msgspec.Struct):
 
 
 class Events:
-    def __init__(self, station: str, config: StationConfig, thresholds: Thresholds, state: EventState) -> None:
+    def __init__(
+        self, station: str, config: StationConfig, thresholds: Thresholds, state: EventState
+    ) -> None:
         self.state = state
         self.log = EventLog(station, config.timezone, state.log)
         self.levels = LevelWatcher(config, state.levels)
@@ -79,7 +81,12 @@ class Events:
         if channels == self._channels:
             return
         state = self.state
-        held = [part.channel for each in state.grouping.open for part in each.parts if part.channel in state.pasts]
+        held = [
+            part.channel
+            for each in state.grouping.open
+            for part in each.parts
+            if part.channel in state.pasts
+        ]
         state.pasts = {name: state.pasts.get(name) or Past() for name in (*channels, *held)}
         usual = {name: Usual(name, past, self._config) for name, past in state.pasts.items()}
         self._sight.name_channels(channels, usual)
@@ -91,15 +98,21 @@ class Events:
     def learn(self, steps: CheckedSteps) -> None:
         """Take the usual ranges from steps that are long decided."""
         self.name_channels(steps.channels)
-        for clock_s, row, active in zip(steps.clock_s.tolist(), *steps.table[[VALUE, ACTIVE]].tolist()):
+        for clock_s, row, active in zip(
+            steps.clock_s.tolist(), *steps.table[[VALUE, ACTIVE]].tolist()
+        ):
             for usual, value, counts in zip(self._columns, row, active):
                 if counts:
                     usual.learn(clock_s, value)
 
-    def decide(self, step: StepInfo, score: float, evidence: float, context: BlockContext, index: int) -> Decision:
+    def decide(
+        self, step: StepInfo, score: float, evidence: float, context: BlockContext, index: int
+    ) -> Decision:
         state = self.state
         sight = self._sight
-        if state.warmup_left and (state.warmup_left < WINDOW or not all(map(math.isnan, step.values))):
+        if state.warmup_left and (
+            state.warmup_left < WINDOW or not all(map(math.isnan, step.values))
+        ):
             state.warmup_left -= 1  # from the first step that holds a value
         threshold = self.listener.threshold(step, evidence)
         if state.warmup_left or step.maintenance:
@@ -150,8 +163,14 @@ class Events:
         return None if state.warmup_left else "green"
 
     def open_events(self) -> list[Event]:
-        water = [incident.event for incident in self.state.grouping.open if incident.event is not None]
-        return [*water, *(fault.event for fault in self.state.faults.open), *self.state.fouling_events.values()]
+        water = [
+            incident.event for incident in self.state.grouping.open if incident.event is not None
+        ]
+        return [
+            *water,
+            *(fault.event for fault in self.state.faults.open),
+            *self.state.fouling_events.values(),
+        ]
 
     def _conditions(self) -> list[Condition]:
         state = self.state

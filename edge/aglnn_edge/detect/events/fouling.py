@@ -21,7 +21,9 @@ ENDINGS = {
 }
 
 
-def report_fouling(log: EventLog, events: dict[str, Event], creeps: Mapping[str, Creep], sight: Sight) -> None:
+def report_fouling(
+    log: EventLog, events: dict[str, Event], creeps: Mapping[str, Creep], sight: Sight
+) -> None:
     """Open, revise and end an event for each creep. `events` holds the open ones, by channel."""
     step = sight.step
     for name, creep in creeps.items():
@@ -38,7 +40,9 @@ def report_fouling(log: EventLog, events: dict[str, Event], creeps: Mapping[str,
             fields = {"channels": [name], "summary": summary, "minor": ignored}
             events[name] = log.open("sensor", "orange", start_s, step.time_s, **fields)
         if creep.ending:
-            ending = ENDINGS[creep.ending].format(when=log.local(step.time_s), now=amount(name, sight.newest(name)))
+            ending = ENDINGS[creep.ending].format(
+                when=log.local(step.time_s), now=amount(name, sight.newest(name))
+            )
             log.end(events.pop(name), step.time_s, creep.ending, summary=f"{finding} {ending}")
         elif summary != events[name].summary:
             events[name] = log.update(events[name], step.time_s, summary=summary)

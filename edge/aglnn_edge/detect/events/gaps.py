@@ -38,10 +38,14 @@ def report_gap(log: EventLog, memory: GapMemory, sight: Sight) -> None:
     """Tell of the gap before this step, and of what changed across it."""
     step = sight.step
     before = sight.state.newest
-    changes = {name: (before[name], value) for name, value in sight.trusted.items() if sight.jumped(name)}
+    changes = {
+        name: (before[name], value) for name, value in sight.trusted.items() if sight.jumped(name)
+    }
     start_s = step.time_s - step.gap_s
     minor = not memory.is_news(step.clock_s, step.gap_s)
     memory.note(step.clock_s, step.gap_s)
     text = summary.gap(step.gap_s, log.local(start_s), log.local(step.time_s), changes)
-    event = log.open("sensor", "orange", start_s, step.time_s, channels=[], summary=text, minor=minor)
+    event = log.open(
+        "sensor", "orange", start_s, step.time_s, channels=[], summary=text, minor=minor
+    )
     log.end(event, step.time_s, "recovered")

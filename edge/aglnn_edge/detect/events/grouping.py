@@ -63,7 +63,10 @@ class Grouping:
             incident
             for incident in self.state.open
             if incident.onset_s >= onset_s
-            and all(part.channel in channels and set(part.bounds) == {"change"} for part in incident.parts)
+            and all(
+                part.channel in channels and set(part.bounds) == {"change"}
+                for part in incident.parts
+            )
         ]
         self.state.open = [incident for incident in self.state.open if incident not in explained]
         return [incident.event for incident in explained if incident.event is not None]
@@ -79,7 +82,9 @@ class Grouping:
         probe = (measured_channel(conditions[0].channel), conditions[0].side)
         for incident in reversed(self.state.open):
             together = not incident.eased and onset_s - incident.onset_s < join_s
-            same_probe = any((measured_channel(name), side) == probe for _, name, side in _followed(incident))
+            same_probe = any(
+                (measured_channel(name), side) == probe for _, name, side in _followed(incident)
+            )
             if incident.kind == kind == "water" and (together or same_probe):
                 return incident
         incident = Incident(kind, start_s, onset_s)
@@ -97,7 +102,11 @@ class Grouping:
         going = not grouped.keys().isdisjoint(_followed(incident))
         turns: list[float] = []
         for part in incident.parts:
-            conditions = grouped.get((incident.kind, part.channel, part.side), []) if part.takes_return else []
+            conditions = (
+                grouped.get((incident.kind, part.channel, part.side), [])
+                if part.takes_return
+                else []
+            )
             turns += part.turns_to_red(conditions, was_red, sight)
             part.follow(conditions, sight)
         if turns:
@@ -105,8 +114,13 @@ class Grouping:
             incident.returned_after_s = max(turns) if max(turns) < math.inf else None
         incident.note_dilution(sight)
         if not going and all(part.is_over(sight, incident.raised > 0) for part in incident.parts):
-            replaced = any((incident.kind, part.channel, part.side) in grouped for part in incident.parts)
-            self._end(incident, "maintenance" if sight.step.maintenance else "replaced" if replaced else None)
+            replaced = any(
+                (incident.kind, part.channel, part.side) in grouped for part in incident.parts
+            )
+            self._end(
+                incident,
+                "maintenance" if sight.step.maintenance else "replaced" if replaced else None,
+            )
         else:
             self._report(incident, changed=facts != incident.facts)
 
@@ -119,7 +133,9 @@ class Grouping:
         fields = story.so_far(incident, sight, self._log.local)
         if event is None:
             level = fields.pop("level")
-            incident.event = self._log.open(incident.kind, level, incident.start_s, sight.step.time_s, **fields)
+            incident.event = self._log.open(
+                incident.kind, level, incident.start_s, sight.step.time_s, **fields
+            )
         elif behind or any(getattr(event, name) != fields[name] for name in WORTH_A_REVISION):
             incident.event = self._log.update(event, sight.step.time_s, **fields)
 
@@ -135,7 +151,9 @@ class Grouping:
 
 
 def _followed(incident: Incident) -> list[Key]:
-    return [(incident.kind, part.channel, part.side) for part in incident.parts if part.takes_return]
+    return [
+        (incident.kind, part.channel, part.side) for part in incident.parts if part.takes_return
+    ]
 
 
 def _has_lost_a_level(part: Part, levels: Mapping[str, SetPoint]) -> bool:

@@ -24,8 +24,12 @@ class Incident(msgspec.Struct, omit_defaults=True):
     onset_s: float  # the same time, on the clock that never goes back
     parts: List[Part] = []
     conductivity: Optional[float] = None  # just before it began
-    turbidity: Optional[float] = None  # its peak, once conductivity has been lower than that while turbidity was up
-    usual_storm: float = 0.0  # the turbidity of the station's usual storms, as it stood when this began
+    turbidity: Optional[float] = (
+        None  # its peak, once conductivity has been lower than that while turbidity was up
+    )
+    usual_storm: float = (
+        0.0  # the turbidity of the station's usual storms, as it stood when this began
+    )
     raised: int = 0
     returned_after_s: Optional[float] = None
     event: Optional[Event] = None
@@ -36,7 +40,11 @@ class Incident(msgspec.Struct, omit_defaults=True):
         on = [ground for part in self.parts for ground in part.on]
         if self.raised:
             return RED.isdisjoint(on)
-        return not on and any(part.bounds for part in self.parts) and not any(part.growing for part in self.parts)
+        return (
+            not on
+            and any(part.bounds for part in self.parts)
+            and not any(part.growing for part in self.parts)
+        )
 
     @property
     def facts(self) -> list[object]:
@@ -61,14 +69,20 @@ class Incident(msgspec.Struct, omit_defaults=True):
     def pages(self, part: Part, sight: Sight) -> bool:
         if part.had(ALWAYS_PAGES):
             return True
-        if part.touched is not None:  # one harmful reading; after a break, the next may be hours away
+        if (
+            part.touched is not None
+        ):  # one harmful reading; after a break, the next may be hours away
             return bool(part.bounds) or part.across_break
         peak = self.storm_peak
         if peak is not None and peak <= self.usual_storm:
             return False
         if "outside" in part.bounds:
             return True
-        return part.sure and part.readings >= PAGE_READINGS and not sight.usual[part.channel].way(part.side).benign
+        return (
+            part.sure
+            and part.readings >= PAGE_READINGS
+            and not sight.usual[part.channel].way(part.side).benign
+        )
 
     def ranked(self, sight: Sight) -> list[Part]:
         """The parts that are worth naming, gravest first. A trifle is named only if there is nothing else."""
@@ -76,7 +90,14 @@ class Incident(msgspec.Struct, omit_defaults=True):
         def gravity(part: Part) -> tuple[object, ...]:
             in_red = not RED.isdisjoint(part.on)
             grave = GRAVITY.index(part.ground)
-            return in_red, grave, self.pages(part, sight), part.touched is not None, part.readings > 0, part.weight
+            return (
+                in_red,
+                grave,
+                self.pages(part, sight),
+                part.touched is not None,
+                part.readings > 0,
+                part.weight,
+            )
 
         lead, *others = sorted(self.parts, key=gravity, reverse=True)
         named = [lead]
@@ -90,4 +111,6 @@ class Incident(msgspec.Struct, omit_defaults=True):
 def _rules_out_a_storm(part: Part) -> bool:
     if (part.channel, part.side) in (MUD, FRESH_WATER):
         return False
-    return part.had(RECURRING) or (part.channel == "conductivity" and part.readings >= PAGE_READINGS)
+    return part.had(RECURRING) or (
+        part.channel == "conductivity" and part.readings >= PAGE_READINGS
+    )

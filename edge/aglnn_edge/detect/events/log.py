@@ -16,7 +16,12 @@ TIMES_KEPT = 8  # as written, because each revision of an open event repeats its
 
 def revise(event: Event, time_s: float, **changes: Any) -> Event:
     """The event's next revision."""
-    changes = {"phase": "update", "revision": event.revision + 1, "timestamp": format_time(time_s), **changes}
+    changes = {
+        "phase": "update",
+        "revision": event.revision + 1,
+        "timestamp": format_time(time_s),
+        **changes,
+    }
     return msgspec.structs.replace(event, **changes)
 
 
@@ -42,9 +47,22 @@ class EventLog:
     def open(self, kind: Kind, level: Level, start_s: float, time_s: float, **fields: Any) -> Event:
         self.state.opened += 1
         start = format_time(start_s)
-        digest = hashlib.sha256(ascii((self._station, start, self.state.opened)).encode()).hexdigest()
+        digest = hashlib.sha256(
+            ascii((self._station, start, self.state.opened)).encode()
+        ).hexdigest()
         return self._note(
-            Event(digest[:12], 1, self._station, "new", kind, level, start, format_time(time_s), None, **fields)
+            Event(
+                digest[:12],
+                1,
+                self._station,
+                "new",
+                kind,
+                level,
+                start,
+                format_time(time_s),
+                None,
+                **fields,
+            )
         )
 
     def update(self, event: Event, time_s: float, **changes: Any) -> Event:

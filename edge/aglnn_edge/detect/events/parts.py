@@ -7,7 +7,16 @@ from typing import Dict, List, Optional, Sequence
 
 from msgspec import field
 
-from aglnn_edge.detect.watchers.conditions import GRAVITY, HARM, JITTER_S, LEVELS, RED, Condition, Excursion, Ground
+from aglnn_edge.detect.watchers.conditions import (
+    GRAVITY,
+    HARM,
+    JITTER_S,
+    LEVELS,
+    RED,
+    Condition,
+    Excursion,
+    Ground,
+)
 from aglnn_edge.detect.watchers.sight import Sight
 from aglnn_edge.times import HOUR_S
 
@@ -20,8 +29,12 @@ RECURRING = LEVELS | {"outside", "large_change"}  # what is apt to come back wit
 class Part(Excursion):
     across_break: bool = False
     expected: Optional[float] = None
-    bounds: Dict[Ground, Optional[float]] = field(default_factory=dict)  # each ground that has been on, and its level
-    past_s: Dict[Ground, float] = field(default_factory=dict)  # when it was last past each, on the steady clock
+    bounds: Dict[Ground, Optional[float]] = field(
+        default_factory=dict
+    )  # each ground that has been on, and its level
+    past_s: Dict[Ground, float] = field(
+        default_factory=dict
+    )  # when it was last past each, on the steady clock
     on: List[Ground] = field(default_factory=list)  # those that are on now
     touched: Optional[float] = None  # a harmful level that a reading has passed, even if only one
     touched_s: Optional[float] = None  # when it first did
@@ -44,9 +57,13 @@ class Part(Excursion):
         name = conditions[0].channel
         side = conditions[0].side
         start_s = max(min(condition.start_s for condition in conditions), since_s)
-        part = cls(name, side, start_s, sight.newest(name), sight.time_of(name), sight.is_off_scale(name))
+        part = cls(
+            name, side, start_s, sight.newest(name), sight.time_of(name), sight.is_off_scale(name)
+        )
         part._reach_with(conditions)
-        part.expected = next((each.expected for each in conditions if each.expected is not None), None)
+        part.expected = next(
+            (each.expected for each in conditions if each.expected is not None), None
+        )
         earlier = {value for _, value in sight.since(name, start_s)} - {sight.now(name)}
         part.readings = sum(part._is_well_out(value, sight) for value in earlier)
         return part
@@ -55,7 +72,11 @@ class Part(Excursion):
     def ground(self) -> Ground:
         """The gravest. A forecast counts only while it stands, unless there is nothing else."""
         lapsed = "forecast" if self.due_s is None else None
-        return max(self.bounds, key=lambda ground: (ground != lapsed, GRAVITY.index(ground)), default="change")
+        return max(
+            self.bounds,
+            key=lambda ground: (ground != lapsed, GRAVITY.index(ground)),
+            default="change",
+        )
 
     @property
     def size(self) -> float:
@@ -65,8 +86,23 @@ class Part(Excursion):
     @property
     def facts(self) -> tuple[object, ...]:
         """All that its event's words and level follow from. Making those costs far more than comparing these."""
-        remarks = self.doubt, self.across_break, self.persistent, self.sure, self.moved, self.growing
-        return self.extreme, self.on, self.touched, min(self.readings, PAGE_READINGS), self.weight, self.due_s, remarks
+        remarks = (
+            self.doubt,
+            self.across_break,
+            self.persistent,
+            self.sure,
+            self.moved,
+            self.growing,
+        )
+        return (
+            self.extreme,
+            self.on,
+            self.touched,
+            min(self.readings, PAGE_READINGS),
+            self.weight,
+            self.due_s,
+            remarks,
+        )
 
     def had(self, grounds: frozenset[str]) -> bool:
         return not grounds.isdisjoint(self.bounds)
@@ -99,15 +135,24 @@ class Part(Excursion):
         elif not self.had(RECURRING):
             self.settled |= not (self.moved or self.is_outside(sight))
 
-    def turns_to_red(self, conditions: Sequence[Condition], was_red: bool, sight: Sight) -> list[float]:
+    def turns_to_red(
+        self, conditions: Sequence[Condition], was_red: bool, sight: Sight
+    ) -> list[float]:
         """For each condition that turns the event red anew: how long it had been clear, or infinity the first time.
 
         Harm always does. A large change does only if the event is not red already.
         """
         counted = HARM if was_red else RED
-        new = [each for each in conditions if each.on and each.ground in counted and each.ground not in self.on]
+        new = [
+            each
+            for each in conditions
+            if each.on and each.ground in counted and each.ground not in self.on
+        ]
         last_clear_s = [sight.on_steady_clock(each.start_s) - sight.step.interval_s for each in new]
-        return [max(time_s - self.past_s.get(each.ground, -math.inf), 0.0) for each, time_s in zip(new, last_clear_s)]
+        return [
+            max(time_s - self.past_s.get(each.ground, -math.inf), 0.0)
+            for each, time_s in zip(new, last_clear_s)
+        ]
 
     def is_over(self, sight: Sight, red: bool) -> bool:
         """Whether it has been clear for long enough, or has had no good reading for as long."""
@@ -120,7 +165,11 @@ class Part(Excursion):
         """Whether its probe has failed or is not believed, or has not been read for as long as an all-clear takes."""
         name = self.channel
         step = sight.step
-        return name in step.failures or name in sight.doubtful or step.clock_s - self.read_s >= ALL_CLEAR_S - JITTER_S
+        return (
+            name in step.failures
+            or name in sight.doubtful
+            or step.clock_s - self.read_s >= ALL_CLEAR_S - JITTER_S
+        )
 
     def is_outside(self, sight: Sight) -> bool:
         """Whether it has changed, and is outside the usual range that the chart draws."""
@@ -132,7 +181,9 @@ class Part(Excursion):
     def _has_moved(self, sight: Sight) -> bool:
         if self.expected is None or self.channel in sight.fouled:
             return False
-        return self._departure(sight.newest(self.channel)) > max(self.size / 2, sight.usual[self.channel].swing)
+        return self._departure(sight.newest(self.channel)) > max(
+            self.size / 2, sight.usual[self.channel].swing
+        )
 
     def _reach_with(self, conditions: Sequence[Condition]) -> None:
         for condition in conditions:

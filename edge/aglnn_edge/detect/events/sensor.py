@@ -19,7 +19,9 @@ from aglnn_edge.detect.watchers.sight import Sight
 from aglnn_edge.detect.watchers.sonde import BROKEN, SONDE, SondeState
 from aglnn_edge.messages import Event
 
-ALARM_STEPS = 24  # after that the station is only degraded, so that a dead probe hides no later spill
+ALARM_STEPS = (
+    24  # after that the station is only degraded, so that a dead probe hides no later spill
+)
 CLEAR_STEPS = 12  # long enough that a flapping sensor stays one event
 GRAVE = RED | {"outside"}
 
@@ -47,7 +49,9 @@ class Fault(msgspec.Struct):
             self.failed_steps += 1
         if reasons or self.alarm_steps:
             self.alarm_steps += 1
-        self.silent_s = max([self.silent_s, *(failure.age_s for failure in own if failure.reason == SILENT)])
+        self.silent_s = max(
+            [self.silent_s, *(failure.age_s for failure in own if failure.reason == SILENT)]
+        )
         return reasons
 
 
@@ -66,9 +70,15 @@ class SensorEvents:
         """Open, widen and end events. Returns the reasons of the failures that are young enough to alarm."""
         step = sight.step
         # A grave reading that may be true is told once, as water, with the doubt about its probe.
-        grave = {each.channel for each in conditions if each.ground in GRAVE and not each.clear} & sight.possible.keys()
+        grave = {
+            each.channel for each in conditions if each.ground in GRAVE and not each.clear
+        } & sight.possible.keys()
         told_as_water = [failure for name, failure in step.failures.items() if name in grave]
-        alarming = {failure.reason for failure in told_as_water if failure.age_s < ALARM_STEPS * step.interval_s}
+        alarming = {
+            failure.reason
+            for failure in told_as_water
+            if failure.age_s < ALARM_STEPS * step.interval_s
+        }
 
         failures = {name: failure for name, failure in step.failures.items() if name not in grave}
         news = {name: failure for name, failure in failures.items() if self._is_news(name, failure)}
@@ -91,22 +101,34 @@ class SensorEvents:
 
     def _is_news(self, name: str, failure: Failure) -> bool:
         """Whether no event tells of the channel yet, or it was only silent and now fails."""
-        told = next((fault.reasons[name] for fault in self.state.open if name in fault.reasons), None)
+        told = next(
+            (fault.reasons[name] for fault in self.state.open if name in fault.reasons), None
+        )
         return told is None or (told == SILENT and failure.reason != SILENT)
 
     def _add(self, step: StepInfo, failures: Mapping[str, Failure]) -> None:
         """Put new failures into the event of the same channel, or one that began with them, or else a new one."""
         reasons = {name: failure.reason for name, failure in failures.items()}
-        clauses = {name: summary.fault(name, failure.reason, failure.value) for name, failure in failures.items()}
+        clauses = {
+            name: summary.fault(name, failure.reason, failure.value)
+            for name, failure in failures.items()
+        }
         faults = self.state.open
         related = [fault for fault in faults if not fault.reasons.keys().isdisjoint(reasons)]
-        related += [each for each in faults if step.clock_s - each.opened_s < step.together_s and not each.good_steps]
+        related += [
+            each
+            for each in faults
+            if step.clock_s - each.opened_s < step.together_s and not each.good_steps
+        ]
         if related:
             related[0].reasons.update(reasons)
             related[0].clauses.update(clauses)
             return
 
-        age_s = max((failure.age_s for failure in failures.values() if failure.reason != SILENT), default=0.0)
+        age_s = max(
+            (failure.age_s for failure in failures.values() if failure.reason != SILENT),
+            default=0.0,
+        )
         start_s = step.time_s - age_s
         text = summary.faults(clauses, self._log.local(start_s), sonde_out=False)
         event = self._take_over_water(step, reasons, age_s, text)
@@ -117,7 +139,9 @@ class SensorEvents:
             event = self._log.open("sensor", "orange", start_s, step.time_s, **fields)
         faults.append(Fault(event, start_s, step.clock_s, reasons, clauses))
 
-    def _take_over_water(self, step: StepInfo, reasons: Mapping[str, str], age_s: float, text: str) -> Event | None:
+    def _take_over_water(
+        self, step: StepInfo, reasons: Mapping[str, str], age_s: float, text: str
+    ) -> Event | None:
         """A stuck probe looks like a change in the water at first. That event, if there is one, becomes the fault's."""
         stuck = [name for name, reason in reasons.items() if reason == STUCK]
         events = self._water.give_up(stuck, step.clock_s - age_s - step.together_s)
@@ -138,19 +162,27 @@ class SensorEvents:
             text = f"{event.summary} {summary.SONDE_EXPLAINS}"
             self._log.end(event, step.time_s, "sensor", kind="sensor", causes=[], summary=text)
 
-    def _is_minor(self, step: StepInfo, reasons: Mapping[str, str], failed_steps: int, silent_s: float) -> bool:
+    def _is_minor(
+        self, step: StepInfo, reasons: Mapping[str, str], failed_steps: int, silent_s: float
+    ) -> bool:
         """One bad reading is minor, and so is a short or familiar silence, unless it leaves the station blind."""
         blind = len(step.failures) == len(step.values)
         if blind or failed_steps >= PAGE_READINGS or STUCK in reasons.values():
             return False
-        return SILENT not in reasons.values() or not self.state.silences.is_news(step.clock_s, silent_s)
+        return SILENT not in reasons.values() or not self.state.silences.is_news(
+            step.clock_s, silent_s
+        )
 
     def _revise(self, fault: Fault, step: StepInfo) -> None:
         event = fault.event
         text = self._words(fault)
-        minor = event.minor and self._is_minor(step, fault.reasons, fault.failed_steps, fault.silent_s)
+        minor = event.minor and self._is_minor(
+            step, fault.reasons, fault.failed_steps, fault.silent_s
+        )
         if text != event.summary or minor != event.minor:
-            fault.event = self._log.update(event, step.time_s, channels=list(fault.reasons), summary=text, minor=minor)
+            fault.event = self._log.update(
+                event, step.time_s, channels=list(fault.reasons), summary=text, minor=minor
+            )
 
     def _end(self, fault: Fault, step: StepInfo) -> None:
         self.state.open.remove(fault)
@@ -158,9 +190,13 @@ class SensorEvents:
         text = self._words(fault)
         when = self._log.local(step.time_s)
         if any(name in step.retired for name in fault.reasons):
-            self._log.end(fault.event, step.time_s, "removed", summary=f"{text} Taken as removed from {when}.")
+            self._log.end(
+                fault.event, step.time_s, "removed", summary=f"{text} Taken as removed from {when}."
+            )
         else:
-            self._log.end(fault.event, step.time_s, "recovered", summary=f"{text} Cleared by {when}.")
+            self._log.end(
+                fault.event, step.time_s, "recovered", summary=f"{text} Cleared by {when}."
+            )
 
     def _words(self, fault: Fault) -> str:
         return summary.faults(fault.clauses, self._log.local(fault.start_s), fault.sonde_out)
@@ -168,5 +204,7 @@ class SensorEvents:
 
 def _is_whole_sonde(fault: Fault, failures: Mapping[str, Failure], sonde: SondeState) -> bool:
     """Whether one of the sonde's probes has been broken for more than a step, and the others moved as it broke."""
-    broken = [name for name in fault.reasons if name in failures and failures[name].reason in BROKEN]
+    broken = [
+        name for name in fault.reasons if name in failures and failures[name].reason in BROKEN
+    ]
     return sonde.out and sonde.moved and fault.failed_steps > 1 and not SONDE.isdisjoint(broken)

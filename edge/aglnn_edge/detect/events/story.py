@@ -25,7 +25,9 @@ PAST = {RISE: "over", FALL: "under"}
 HEADING = {RISE: " and rising", FALL: " and falling"}
 KEYS = {RISE: "max", FALL: "min"}
 STORM = "It looks like a storm: turbidity is up while conductivity is down."
-ACROSS_BREAK = "It came across a break in the readings, such as a gap or maintenance, so check the probe too."
+ACROSS_BREAK = (
+    "It came across a break in the readings, such as a gap or maintenance, so check the probe too."
+)
 NOT_BACK = "It is no longer getting worse. The event stays open until it comes back or settles."
 UNCHECKED = "It cannot be checked at present."
 EASED = "It has eased for now. The event stays open in case it returns."
@@ -41,7 +43,9 @@ def so_far(incident: Incident, sight: Sight, local: Local) -> dict[str, Any]:
         due_s = math.ceil(min(due) / DUE_ROUNDING_S) * DUE_ROUNDING_S
         fields["forecast"] = Forecast(part.channel, _rounded(_foreseen(part)), format_time(due_s))
         warning = _warning(part, local(due_s), sight)
-        fields["summary"] = warning if parts == [part] and not incident.raised else f"{warning} {fields['summary']}"
+        fields["summary"] = (
+            warning if parts == [part] and not incident.raised else f"{warning} {fields['summary']}"
+        )
     elif incident.eased:
         fields["summary"] += f" {_waiting(parts[0], sight)}"
     return fields
@@ -53,10 +57,14 @@ def is_behind(told: Event, sight: Sight) -> bool:
         return False
     lead = told.causes[0]
     now = sight.possible.get(lead.channel)
-    return now is not None and (lead.now is None or abs(now - lead.now) > sight.noticeable(lead.channel))
+    return now is not None and (
+        lead.now is None or abs(now - lead.now) > sight.noticeable(lead.channel)
+    )
 
 
-def fields_of(incident: Incident, parts: Sequence[Part], sight: Sight, local: Local) -> dict[str, Any]:
+def fields_of(
+    incident: Incident, parts: Sequence[Part], sight: Sight, local: Local
+) -> dict[str, Any]:
     """The fields that every revision has. `parts` are those that are named, gravest first."""
     since = local(incident.start_s)
     if incident.kind == "limit":
@@ -126,7 +134,9 @@ def _clause(part: Part, sight: Sight) -> str:
 def _reached(part: Part) -> str:
     """Nothing says where it came from, so it has risen or fallen only if it has gone further since it began."""
     verb = "was" if part.extreme_s == part.start_s else summary.WENT[DIRECTIONS[part.side]]
-    return f"{describe(part.channel).label} {verb} {amount(part.channel, part.extreme, _beyond(part))}"
+    return (
+        f"{describe(part.channel).label} {verb} {amount(part.channel, part.extreme, _beyond(part))}"
+    )
 
 
 def _beyond(part: Part) -> float:
@@ -149,12 +159,18 @@ def _level_passed(part: Part) -> str:
 def _lapsed_forecast(part: Part) -> str:
     if "forecast" not in part.bounds or part.due_s is not None:
         return ""
-    return sentence(f"{describe(part.channel).label} was forecast to go {_past(part, _foreseen(part))}")
+    return sentence(
+        f"{describe(part.channel).label} was forecast to go {_past(part, _foreseen(part))}"
+    )
 
 
 def _breach(part: Part) -> str:
     names = {"limit": part.source, "critical": "critical"}
-    limits = [f"the {names[ground]} limit of {part.bounds[ground]:g}" for ground in names if ground in part.bounds]
+    limits = [
+        f"the {names[ground]} limit of {part.bounds[ground]:g}"
+        for ground in names
+        if ground in part.bounds
+    ]
     return f"{_reached(part)}, {PAST[part.side]} {listing(limits)}" if limits else _reached(part)
 
 

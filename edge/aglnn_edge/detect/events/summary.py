@@ -14,9 +14,7 @@ from aglnn_edge.wording.figures import amount, figure, listing, number, sentence
 
 MAX_NAMED = 4
 WENT = {"rise": "rose to", "fall": "fell to"}
-SONDE_OUT = (
-    "The other probes moved with it, so the whole sonde looks dry or broken, and all its channels are unchecked."
-)
+SONDE_OUT = "The other probes moved with it, so the whole sonde looks dry or broken, and all its channels are unchecked."
 SONDE_EXPLAINS = "The whole sonde then failed, so this was probably not the water."
 IMPOSSIBLE = ", which a working sensor cannot"
 _FAULTS = {

@@ -47,7 +47,9 @@ class ValueBuffer:
         """The last row at or before each time."""
         return self.clock_s.searchsorted(clock_s, side="right") - 1
 
-    def values_at(self, clock_s: np.ndarray, interval_s: np.ndarray | float, newest: np.ndarray | int) -> np.ndarray:
+    def values_at(
+        self, clock_s: np.ndarray, interval_s: np.ndarray | float, newest: np.ndarray | int
+    ) -> np.ndarray:
         """The real values nearest to these times, from no row after `newest`. NaN where there is none near."""
         latest_s = clock_s + interval_s / 2
         rows = np.minimum(self.rows_at(latest_s), newest)
@@ -67,5 +69,9 @@ class ValueBuffer:
             new[:kept] = old[self._end - kept : self._end]
             return new
 
-        self._clock_s, self.adjusted, self._real = moved(self._clock_s), moved(self.adjusted), moved(self._real)
+        self._clock_s, self.adjusted, self._real = (
+            moved(self._clock_s),
+            moved(self.adjusted),
+            moved(self._real),
+        )
         self._end = kept

@@ -22,16 +22,22 @@ _SINCE_CYCLE = [(cycle, 0.0) for cycle in _CYCLE_HOURS]
 _WHAT_FOLLOWED = [(cycle, cycle - hours) for cycle in _CYCLE_HOURS for hours in (1, 3, 6)]
 _WHAT_LED_UP = [(cycle + hours, cycle) for cycle in _CYCLE_HOURS if cycle < 72 for hours in (1, 3)]
 _SPANS = [*_SINCE_CYCLE, *_RECENT, *_WHAT_FOLLOWED, *_WHAT_LED_UP]
-_AGO_HOURS = np.array(sorted(set(np.ravel(_SPANS))))  # np.unique would load numpy.ma, which takes 1 MB
+_AGO_HOURS = np.array(
+    sorted(set(np.ravel(_SPANS)))
+)  # np.unique would load numpy.ma, which takes 1 MB
 _AGO_S = HOUR_S * _AGO_HOURS[:, None]
 _STARTS, _ENDS = _AGO_HOURS.searchsorted(_SPANS).T.copy()
 
 COURSE = Layout()
 CHANGES = COURSE.rows(*(f"change from {start:.2f} to {end:.2f} hours ago" for start, end in _SPANS))
-LEVELS = COURSE.rows("over zero", "over the last day's mean", "over the last day's low", "over the last day's high")
+LEVELS = COURSE.rows(
+    "over zero", "over the last day's mean", "over the last day's low", "over the last day's high"
+)
 UNKNOWN = COURSE.rows(*(f"no value {cycle:.2f} hours ago" for cycle in _CYCLE_HOURS))
 # A station's own model can learn its hours of sun and tide from these. The starter is taught to ignore them.
-CLOCK = COURSE.rows("sine of the day", "cosine of the day", "sine of the tide", "cosine of the tide")
+CLOCK = COURSE.rows(
+    "sine of the day", "cosine of the day", "sine of the tide", "cosine of the tide"
+)
 _REPEATS = {"a day": 24, "a tide": TIDE_HOURS, "two tides": 2 * TIDE_HOURS}
 RHYTHM = COURSE.rows(
     *(f"misfit of {cycle} over {span}" for span in ("one day", "two days") for cycle in _REPEATS),
@@ -57,7 +63,13 @@ class Rhythm(NamedTuple):
     context: np.ndarray  # `RHYTHM`
 
 
-def course(buffer: ValueBuffer, rows: np.ndarray, clock_s: np.ndarray, interval_s: np.ndarray, out: np.ndarray) -> None:
+def course(
+    buffer: ValueBuffer,
+    rows: np.ndarray,
+    clock_s: np.ndarray,
+    interval_s: np.ndarray,
+    out: np.ndarray,
+) -> None:
     """Fill `out` with the raw figures of `COURSE` at these rows, but for `RHYTHM`."""
     past = buffer.values_at(clock_s - _AGO_S, interval_s, rows)
     changes = np.subtract(past.take(_ENDS, 0), past.take(_STARTS, 0), out=out[CHANGES])
@@ -67,13 +79,19 @@ def course(buffer: ValueBuffer, rows: np.ndarray, clock_s: np.ndarray, interval_
     out[CLOCK] = np.sin(clock_s * _RADIANS_PER_S + _PHASES)[..., None]
 
 
-def rhythm(buffer: ValueBuffer, row: int, interval_s: float, step: np.ndarray, departure: np.ndarray) -> Rhythm:
+def rhythm(
+    buffer: ValueBuffer, row: int, interval_s: float, step: np.ndarray, departure: np.ndarray
+) -> Rhythm:
     """The rhythm up to `row`. `step` and `departure` are the channel's usual ones, over a block."""
-    values = buffer.values_at(buffer.clock_s[row] - _SAMPLES_AGO_S, interval_s, row)  # [cycle, hour, channel]
+    values = buffer.values_at(
+        buffer.clock_s[row] - _SAMPLES_AGO_S, interval_s, row
+    )  # [cycle, hour, channel]
     moved = values[:, :-_MOTION_HOURS] - values[:, _MOTION_HOURS:]
     moved[1:] -= moved[0]
     known = moved == moved
-    sizes = np.where(known, np.abs(moved), 0).cumsum(axis=1)[:, (23, -1)]  # [cycle, one day or two, channel]
+    sizes = np.where(known, np.abs(moved), 0).cumsum(axis=1)[
+        :, (23, -1)
+    ]  # [cycle, one day or two, channel]
     counts = known.cumsum(axis=1)[:, (23, -1)]
     # One made-up sample stands in until there are real ones, and keeps a still channel's unit above zero.
     motion = (sizes[0] + departure) / (counts[0] + 1)

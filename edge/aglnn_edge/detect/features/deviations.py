@@ -13,7 +13,11 @@ from aglnn_edge.times import HOUR_S
 
 RECENT = 44  # rows searched for the sharpest jump
 _BRIEF = 8
-_CHANGE_LAGS, _BEND_LAGS, _CYCLE_LAGS = np.array([1, 2, 4, 8, 16, 32]), np.array([1, 3]), np.array([1, 3, 8, 20, 44])
+_CHANGE_LAGS, _BEND_LAGS, _CYCLE_LAGS = (
+    np.array([1, 2, 4, 8, 16, 32]),
+    np.array([1, 3]),
+    np.array([1, 3, 8, 20, 44]),
+)
 _MEDIAN_SPANS = (9, 36, 99)
 # The same time on three earlier days, and the same phase of three earlier tides.
 _CYCLE_HOURS = {"daily": (24, 48, 72), "tidal": (12.42, 24.84, 49.68)}
@@ -22,9 +26,13 @@ _SIGNED = ("change over 1", "from median of 36")
 
 DEVIATIONS = Layout()
 CHANGES = DEVIATIONS.rows(*(f"change over {lag}" for lag in _CHANGE_LAGS))
-BENDS = DEVIATIONS.rows(*(f"bend over {lag}" for lag in _BEND_LAGS))  # that change, less the one before it
+BENDS = DEVIATIONS.rows(
+    *(f"bend over {lag}" for lag in _BEND_LAGS)
+)  # that change, less the one before it
 FROM_MEDIANS = DEVIATIONS.rows(*(f"from median of {span}" for span in _MEDIAN_SPANS))
-FROM_CYCLES = DEVIATIONS.rows(*(f"{cycle} {lag}" for cycle in _CYCLE_HOURS for lag in ("value", *_CYCLE_LAGS)))
+FROM_CYCLES = DEVIATIONS.rows(
+    *(f"{cycle} {lag}" for cycle in _CYCLE_HOURS for lag in ("value", *_CYCLE_LAGS))
+)
 LARGEST_STEP = DEVIATIONS.row(f"largest step of {_BRIEF}")
 TOTAL_MOTION = DEVIATIONS.row(f"motion over {RECENT}")
 SHARPEST_JUMP = DEVIATIONS.row("sharpest jump")
@@ -36,7 +44,9 @@ ONE_WAY = slice(RISING.start, FALLING.stop)
 
 # Nine samples of each span; then of the newest three, whose median no single spike can move.
 _SAMPLES = np.array([*(span // 9 * np.arange(1, 10) for span in _MEDIAN_SPANS), np.arange(9) // 3])
-_LAGS = np.array(sorted({*range(RECENT + 1), *_SAMPLES.flat}))[:, None]  # np.union1d would load numpy.ma
+_LAGS = np.array(sorted({*range(RECENT + 1), *_SAMPLES.flat}))[
+    :, None
+]  # np.union1d would load numpy.ma
 _SAMPLE_ROWS = _LAGS[:, 0].searchsorted(_SAMPLES)
 _BEND_ROWS = np.array([_BEND_LAGS, 2 * _BEND_LAGS])
 _CYCLES_S = HOUR_S * np.array([*_CYCLE_HOURS.values()])[:, :, None]
@@ -46,7 +56,11 @@ _ZERO = np.float32(0)
 
 
 def deviations(
-    buffer: ValueBuffer, rows: np.ndarray, clock_s: np.ndarray, interval_s: np.ndarray, found: np.ndarray
+    buffer: ValueBuffer,
+    rows: np.ndarray,
+    clock_s: np.ndarray,
+    interval_s: np.ndarray,
+    found: np.ndarray,
 ) -> np.ndarray:
     """Fill `found` with the `DEVIATIONS` at these rows. Returns how many steps ago each channel's sharpest jump was."""
     past = buffer.adjusted.take(rows - _LAGS, axis=0)
@@ -68,7 +82,9 @@ def deviations(
     found[FROM_MEDIANS] = medians[:-1]
     found[FROM_CYCLES] = cycles.reshape(len(_CYCLES_S) * len(_CYCLE_ROWS), *shape)
     np.maximum.reduce(sizes[:_BRIEF], out=found[LARGEST_STEP])
-    found[TOTAL_MOTION] = sizes.cumsum(axis=0)[-1]  # a plain sum's rounding would depend on the number of steps
+    found[TOTAL_MOTION] = sizes.cumsum(axis=0)[
+        -1
+    ]  # a plain sum's rounding would depend on the number of steps
     found[SHARPEST_JUMP] = steps.take(jump)
     found[SINCE_JUMP] = moved[1:].take(jump)
     np.subtract(medians[:-1], medians[-1], out=found[DESPIKED])
@@ -82,14 +98,20 @@ def _places(shape: tuple[int, int]) -> np.ndarray:
     return np.arange(shape[0] * shape[1]).reshape(shape)
 
 
-def _against_cycles(buffer: ValueBuffer, rows: np.ndarray, latest_s: np.ndarray, now: np.ndarray) -> np.ndarray:
+def _against_cycles(
+    buffer: ValueBuffer, rows: np.ndarray, latest_s: np.ndarray, now: np.ndarray
+) -> np.ndarray:
     """Per cycle: the value now less its usual value at this phase, then minus its usual change over each lag."""
     clock_s = buffer.clock_s
     anchors = buffer.rows_at(latest_s - _CYCLES_S)
-    np.minimum(anchors, rows - 1, out=anchors)  # a station slower than a cycle must not be compared with itself
+    np.minimum(
+        anchors, rows - 1, out=anchors
+    )  # a station slower than a cycle must not be compared with itself
     if clock_s[anchors.item(anchors.argmin())] == -np.inf:  # a new station has one cycle at most
         anchors = np.where(np.isfinite(clock_s[anchors]), anchors, anchors[:, :1])
-    then = buffer.adjusted.take(anchors[:, :, None] - _CYCLE_ROWS, axis=0)  # [cycle, repeat, lag, step, channel]
+    then = buffer.adjusted.take(
+        anchors[:, :, None] - _CYCLE_ROWS, axis=0
+    )  # [cycle, repeat, lag, step, channel]
     gaps = then - then[:, :, :1]
     gaps[:, :, 0] = now - then[:, :, 0]
     first = gaps[:, 0]

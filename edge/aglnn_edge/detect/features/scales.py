@@ -21,7 +21,11 @@ _PROFILED = ("change over 1", "from median of 36", "daily 8")
 _COMPARED = ("from median of 99", "daily 8", "tidal 8", "despiked from median of 9")
 # How restless a channel is, as ratios.
 CONTEXT = (
-    *(f"{peak} peak of {name}" for peak in ("quiet", "rare", "recent", "last") for name in _PROFILED),
+    *(
+        f"{peak} peak of {name}"
+        for peak in ("quiet", "rare", "recent", "last")
+        for name in _PROFILED
+    ),
     *(f"scale of {name}" for name in _COMPARED),
     "scale of the value",
     "resolution",
@@ -33,7 +37,10 @@ QUIET = ("change over 1", "from median of 9", "from median of 36", "from median 
 QUIET_ROWS = np.array(DEVIATIONS.find(*QUIET))
 
 _QUANTILES = np.array([0.15, 0.5, 0.75, 0.9, 0.96])[:, None]
-_PROFILED_ROWS, _COMPARED_ROWS = np.array(DEVIATIONS.find(*_PROFILED)), np.array(DEVIATIONS.find(*_COMPARED))
+_PROFILED_ROWS, _COMPARED_ROWS = (
+    np.array(DEVIATIONS.find(*_PROFILED)),
+    np.array(DEVIATIONS.find(*_COMPARED)),
+)
 STEP, DEPARTURE = DEVIATIONS.find("change over 1", "from median of 99")
 _GRIDS_S = (60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 43200, 86400)
 _GRID_EDGES_S = np.sqrt(np.multiply(_GRIDS_S[1:], _GRIDS_S[:-1])).tolist()
@@ -60,7 +67,9 @@ class Ordinary(NamedTuple):
 
 class Scales:
     def __init__(self) -> None:
-        self._ring = np.empty((RING_BLOCKS, _REAL.stop, 0), np.float32)  # oldest first; NaN where a channel was masked
+        self._ring = np.empty(
+            (RING_BLOCKS, _REAL.stop, 0), np.float32
+        )  # oldest first; NaN where a channel was masked
         self._open: list[np.ndarray] = []  # as `observe` took them
 
     def use(self, old: tuple[str, ...], new: tuple[str, ...]) -> None:
@@ -87,9 +96,9 @@ class Scales:
         scale[ONE_WAY] += extreme[ONE_WAY]
         day = scale[DEPARTURE]
         of_value = (rare[_VALUE] - quiet[_VALUE]) / 2 + day
-        profile = (np.array([quiet, rare, recent, last]).take(_PROFILED_ROWS, 1) + floor) / scale.take(
-            _PROFILED_ROWS, 0
-        )
+        profile = (
+            np.array([quiet, rare, recent, last]).take(_PROFILED_ROWS, 1) + floor
+        ) / scale.take(_PROFILED_ROWS, 0)
         others = [
             of_value / day,
             floor / scale[STEP] + 0.01,
@@ -99,7 +108,8 @@ class Scales:
         return Ordinary(
             np.concatenate([scale, of_value[None]]),
             usual[_VALUE],
-            np.log(np.concatenate([*profile, scale.take(_COMPARED_ROWS, 0) / scale[STEP], others])) / 2,
+            np.log(np.concatenate([*profile, scale.take(_COMPARED_ROWS, 0) / scale[STEP], others]))
+            / 2,
             blocks >= READY_BLOCKS,
             2 * quiet.take(QUIET_ROWS, 0) + floor,
             past_weeks(quantiles[1:, _REAL], recent[_REAL], ring[:, _REAL], floor, day),
@@ -108,7 +118,9 @@ class Scales:
 
 def _peaks(steps: np.ndarray) -> np.ndarray:
     """One block's row of the ring."""
-    return np.fmax.reduce(np.concatenate([np.abs(steps[:_VALUE]), steps[_VALUE:], -steps[-1:]]), axis=1)
+    return np.fmax.reduce(
+        np.concatenate([np.abs(steps[:_VALUE]), steps[_VALUE:], -steps[-1:]]), axis=1
+    )
 
 
 def _quantiles(ring: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -50,7 +50,11 @@ KINDS = (
 _INDICATORS = {  # cap, origin and unit
     "steps since the sharpest jump": (RECENT, 0, RECENT / 8),
     "steps since a new reading": (WINDOW, 0, 1),
-    "steps since an offset correction": (4 * WINDOW, 4 * WINDOW, -2 * WINDOW),  # it upsets the daily cycle for days
+    "steps since an offset correction": (
+        4 * WINDOW,
+        4 * WINDOW,
+        -2 * WINDOW,
+    ),  # it upsets the daily cycle for days
     "delta": (WINDOW, 1, 1),
     "interval": (4 * HOUR_S, PAPER_INTERVAL_S, PAPER_INTERVAL_S),
     "value over the top of its range": (np.inf, 0, 0.1),
@@ -73,11 +77,15 @@ _WEEKS = RELATIVE.rows(*WEEKS_CONTEXT)
 _DISTANCES = RELATIVE.rows(*DISTANCES)
 _QUIET = RELATIVE.rows(*(f"{name}, over its quiet peak" for name in QUIET))
 _FAILED = RELATIVE.row("share of the station's probes that have failed")
-_DRY = RELATIVE.row("conductivity has failed")  # as it does when the whole sonde is out of the water
+_DRY = RELATIVE.row(
+    "conductivity has failed"
+)  # as it does when the whole sonde is out of the water
 _FRESH_2, _PRESENT_2 = RELATIVE.row("fresh"), RELATIVE.row("present")
 # Version 2 ends here, and it is all that the score reads. The rest is for the forecast.
 SCORE_SPEC = FeatureSpec("relative", 2, len(RELATIVE.names))
-_MEDIANS = RELATIVE.rows(*(f"{name}, in the forecast's unit" for name in DEVIATIONS.names[FROM_MEDIANS]))
+_MEDIANS = RELATIVE.rows(
+    *(f"{name}, in the forecast's unit" for name in DEVIATIONS.names[FROM_MEDIANS])
+)
 _COURSE = RELATIVE.rows(*COURSE.names)
 _LEVELS = slice(_COURSE.start + LEVELS.start, _COURSE.start + LEVELS.stop)
 _IN_FORECAST_UNIT = slice(_MEDIANS.start, _LEVELS.stop)
@@ -86,9 +94,13 @@ _IN_FORECAST_UNIT = slice(_MEDIANS.start, _LEVELS.stop)
 class Features(NamedTuple):
     inputs: np.ndarray  # float32 [step, channel, width]
     delta: np.ndarray  # [step]: elapsed time, in usual intervals
-    origin: np.ndarray  # [step, channel]: a forecast f made at this step means origin + unit * expand(f)
+    origin: (
+        np.ndarray
+    )  # [step, channel]: a forecast f made at this step means origin + unit * expand(f)
     unit: np.ndarray
-    forecast_unit: np.ndarray  # the same for the hours ahead; it means nothing in a set that has no forecast
+    forecast_unit: (
+        np.ndarray
+    )  # the same for the hours ahead; it means nothing in a set that has no forecast
     rows: np.ndarray  # [step]: rows of the buffer
     table: np.ndarray  # the steps, as the buffer was given them
 
@@ -142,7 +154,12 @@ class RelativeFeatures(FeatureSet):
         active = table[ACTIVE]
         clock_s = buffer.clock_s[-len(rows) - 1 :].tolist()
         times_s = list(zip(clock_s, clock_s[1:], steps.interval_s.tolist()))
-        delta = np.array([min((now_s - before_s) / interval_s, WINDOW) for before_s, now_s, interval_s in times_s])
+        delta = np.array(
+            [
+                min((now_s - before_s) / interval_s, WINDOW)
+                for before_s, now_s, interval_s in times_s
+            ]
+        )
         opens = [row for row, times in enumerate(times_s) if opens_block(*times)]
 
         out = self._raw(steps, table, rows, delta)
@@ -153,14 +170,21 @@ class RelativeFeatures(FeatureSet):
             failed = table[FLAG] == FAIL
             # A file's channel that is first read in a later row must not count yet.
             begun = (failed | (active > 0) | (value != 0)).sum(axis=1, keepdims=True)
-            out[_FAILED] = np.sinh(2 * np.sqrt(failed.sum(axis=1, keepdims=True) / np.maximum(begun, 1)))
-            out[_DRY] = np.sinh(_ONE) * (failed @ [name == "conductivity" for name in steps.channels])[:, None]
+            out[_FAILED] = np.sinh(
+                2 * np.sqrt(failed.sum(axis=1, keepdims=True) / np.maximum(begun, 1))
+            )
+            out[_DRY] = (
+                np.sinh(_ONE)
+                * (failed @ [name == "conductivity" for name in steps.channels])[:, None]
+            )
 
         unit = np.empty_like(value)
         forecast_unit = np.empty_like(value)
         for index, (start, stop) in enumerate(zip([0, *opens], [*opens, len(rows)])):
             if index:
-                self._open_block(table[:, start], rows[start], steps.interval_s[start], self._count + start)
+                self._open_block(
+                    table[:, start], rows[start], steps.interval_s[start], self._count + start
+                )
             if stop > start:
                 self._scales.observe(observed[:, start:stop])
                 unit[start:stop] = self._units[TARGET]
@@ -171,16 +195,28 @@ class RelativeFeatures(FeatureSet):
                 active[start:stop] *= self._ready
         self._count += len(rows)
 
-        out[_OF_VALUE] = departure / (np.abs(value - departure) + np.abs(departure) * _FIFTIETH + unit) * 4
+        out[_OF_VALUE] = (
+            departure / (np.abs(value - departure) + np.abs(departure) * _FIFTIETH + unit) * 4
+        )
         _compress(out[:width])
         out[_FRESH_2], out[_PRESENT_2] = np.logical_not(table[AGE]), 1
         out[width - 2 : width] = out[_FRESH_2 : _PRESENT_2 + 1]
         out = out[:width]
         if np.count_nonzero(active) < active.size:
             out *= active  # a masked channel says nothing at all
-        return Features(out.transpose(1, 2, 0), delta, steps.table[VALUE], unit, forecast_unit, rows, steps.table)
+        return Features(
+            out.transpose(1, 2, 0),
+            delta,
+            steps.table[VALUE],
+            unit,
+            forecast_unit,
+            rows,
+            steps.table,
+        )
 
-    def _raw(self, steps: CheckedSteps, table: np.ndarray, rows: np.ndarray, delta: np.ndarray) -> np.ndarray:
+    def _raw(
+        self, steps: CheckedSteps, table: np.ndarray, rows: np.ndarray, delta: np.ndarray
+    ) -> np.ndarray:
         """Each feature's raw figure, as [feature, step, channel]."""
         out = np.zeros((self.spec.width, *table.shape[1:]), np.float32)
         scaled = out[SCALED]
@@ -209,13 +245,18 @@ class RelativeFeatures(FeatureSet):
 
     def _use(self, old: tuple[str, ...], new: tuple[str, ...]) -> None:
         self._scales.use(old, new)
-        self._origins, self._units = realign(self._origins, old, new, 0), realign(self._units, old, new, 1)
+        self._origins, self._units = (
+            realign(self._origins, old, new, 0),
+            realign(self._units, old, new, 1),
+        )
         self._ready = realign(self._ready, old, new, 0)
         kinds = np.array([[name in kind for name in new] for kind in KINDS], np.float32)
         self._origins[_INDICATED] = _ORIGINS
         self._units[_INDICATED] = _UNITS
         self._origins[_KINDS] = _origin_of(kinds)
-        self._units[_OF_RANGE] *= np.where(kinds.any(axis=0), [describe(name).high for name in new], np.inf)
+        self._units[_OF_RANGE] *= np.where(
+            kinds.any(axis=0), [describe(name).high for name in new], np.inf
+        )
 
     def _open_block(self, step: np.ndarray, row: int, interval_s: float, count: int) -> None:
         """Scale anew from this step on."""
@@ -229,7 +270,9 @@ class RelativeFeatures(FeatureSet):
         units[_QUIET] = ordinary.quiet
         self._ready[:] = ordinary.ready
         if self._wanted.forecasts:
-            found = rhythm(self.buffer, row, interval_s, ordinary.scale[STEP], ordinary.scale[DEPARTURE])
+            found = rhythm(
+                self.buffer, row, interval_s, ordinary.scale[STEP], ordinary.scale[DEPARTURE]
+            )
             origins[_LEVELS], origins[_COURSE][RHYTHM] = found.origins, _origin_of(found.context)
             units[_IN_FORECAST_UNIT] = found.unit
         self._blocks.append((count, count - self.buffer.reach(row)))
@@ -276,7 +319,9 @@ class ZScoreFeatures(FeatureSet):
         out[..., TARGET] = np.clip((table[VALUE] - origin) / unit, -self.LARGEST, self.LARGEST)
         out[..., FRESH] = table[AGE] == 0
         out *= out[..., PRESENT:] * table[ACTIVE][..., None]
-        delta = np.minimum((steps.clock_s - self.buffer.clock_s[rows - 1]) / PAPER_INTERVAL_S, WINDOW)
+        delta = np.minimum(
+            (steps.clock_s - self.buffer.clock_s[rows - 1]) / PAPER_INTERVAL_S, WINDOW
+        )
         return Features(out, delta, origin, unit, unit, rows, table)
 
 

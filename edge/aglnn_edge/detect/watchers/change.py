@@ -53,7 +53,11 @@ class ChangeWatcher:
         flagged: dict[str, float] = {}
         passed: list[str | None] = []  # the keys of the conditions that this step keeps up
         if signal.flagged:
-            named = (name for name in signal.flagged if not (sight.is_explained(name) or sight.is_off_scale(name)))
+            named = (
+                name
+                for name in signal.flagged
+                if not (sight.is_explained(name) or sight.is_off_scale(name))
+            )
             flagged = {name: signal.flagged[name] for name in named}
             passed = [self._flag(name, sight, signal, context, index) for name in flagged]
         far_out = self._far_out_together(flagged, sight) if signal.alarming else ()
@@ -78,7 +82,9 @@ class ChangeWatcher:
             self._budget.note_incident(state.peak_excess)
             state.peak_excess = 0.0
 
-    def _flag(self, name: str, sight: Sight, signal: Signal, context: BlockContext, index: int) -> str | None:
+    def _flag(
+        self, name: str, sight: Sight, signal: Signal, context: BlockContext, index: int
+    ) -> str | None:
         """Follow a channel that the network names. Returns the key of its condition, if it has one."""
         conditions = self.state.conditions
         value = sight.now(name)
@@ -96,13 +102,21 @@ class ChangeWatcher:
         return key_of(name, 0, "change")
 
     def _begin(
-        self, name: str, value: float, sight: Sight, signal: Signal, context: BlockContext, index: int
+        self,
+        name: str,
+        value: float,
+        sight: Sight,
+        signal: Signal,
+        context: BlockContext,
+        index: int,
     ) -> Condition | None:
         """The change that the network has found, or None if it is not yet sure or the channel only recovers."""
         step = sight.step
         usual = sight.usual[name]
         start_s = signal.start_s
-        if start_s is None and not usual.orange[0] <= value <= usual.orange[1]:  # two witnesses need no second step
+        if (
+            start_s is None and not usual.orange[0] <= value <= usual.orange[1]
+        ):  # two witnesses need no second step
             start_s = step.time_s
         if start_s is None:
             return None
@@ -119,13 +133,26 @@ class ChangeWatcher:
         extreme_s, extreme = max(
             [*sight.since(name, start_s), (sight.time_of(name), value)], key=lambda at: side * at[1]
         )
-        return Condition(name, side, min(start_s, extreme_s), extreme, extreme_s, False, "change", expected=expected)
+        return Condition(
+            name,
+            side,
+            min(start_s, extreme_s),
+            extreme,
+            extreme_s,
+            False,
+            "change",
+            expected=expected,
+        )
 
     def _is_recovery(self, name: str, before: float, value: float, sight: Sight) -> bool:
         """Whether a change only leads back to the usual range, or to the level before the last change."""
         usual = sight.usual[name]
         move = self.state.moves.get(name)
-        homes = [each.expected for each in self.state.conditions.values() if each.channel == name and each.expected]
+        homes = [
+            each.expected
+            for each in self.state.conditions.values()
+            if each.channel == name and each.expected
+        ]
         if move and sight.step.clock_s < move.until_s:
             homes.append(move.home)
         if usual.known and max(usual.band[0] - before, before - usual.band[1]) > usual.swing:
@@ -133,7 +160,10 @@ class ChangeWatcher:
         known = (before, *homes, *(usual.band if usual.known else ()))
         if not min(known) - usual.swing <= value <= max(known) + usual.swing:
             return False
-        return any(abs(before - home) > usual.swing and (value - before) * (home - before) > 0 for home in homes)
+        return any(
+            abs(before - home) > usual.swing and (value - before) * (home - before) > 0
+            for home in homes
+        )
 
     def _far_out_together(self, flagged: Mapping[str, float], sight: Sight) -> list[str]:
         """The channels of a very high score that are far outside their usual range, if there are several."""
@@ -147,11 +177,15 @@ class ChangeWatcher:
             large = abs(change) > FAR_TOLERANCES * usual.sizes.tolerance.at(usual.middle)
             if beyond and large:
                 far.append((name, usual.way(1 if change > 0 else -1).benign))
-        if len(far) < 2 or any(benign for _, benign in far):  # one that dilutes the water shows it to be weather
+        if len(far) < 2 or any(
+            benign for _, benign in far
+        ):  # one that dilutes the water shows it to be weather
             return []
         return [name for name, _ in far]
 
-    def _go_outside(self, name: str, value: float, sight: Sight, flagged: bool, far_out: bool) -> list[str]:
+    def _go_outside(
+        self, name: str, value: float, sight: Sight, flagged: bool, far_out: bool
+    ) -> list[str]:
         """Follow a reading that is past the orange bounds. Returns the keys of the conditions that it keeps up."""
         step = sight.step
         usual = sight.usual[name]
@@ -163,7 +197,9 @@ class ChangeWatcher:
         slow = step.time_s - outside.start_s >= OUTSIDE_AT_A_SLOW_STATION.span_s
         outside.passed(sight, OUTSIDE_AT_A_SLOW_STATION if slow else OUTSIDE)
         if far:
-            self._condition(name, side, "large_change", sight).passed(sight, AT_ONCE if far_out else FAR)
+            self._condition(name, side, "large_change", sight).passed(
+                sight, AT_ONCE if far_out else FAR
+            )
             return [key_of(name, side, "outside"), key_of(name, side, "large_change")]
         if not flagged and usual.has_held(value, value - usual.middle):
             self.state.moves[name] = Move(usual.middle, step.clock_s + HOME_S, baseline=value)
@@ -176,7 +212,11 @@ class ChangeWatcher:
         if move is None or move.baseline is None or sight.step.clock_s > move.until_s:
             return False
         margin = usual.band[1] - usual.band[0] + abs(move.baseline - move.home) / 2
-        return min(move.home, move.baseline - margin) <= value <= max(move.home, move.baseline + margin)
+        return (
+            min(move.home, move.baseline - margin)
+            <= value
+            <= max(move.home, move.baseline + margin)
+        )
 
     def _condition(self, name: str, side: int, ground: Ground, sight: Sight) -> Condition:
         key = key_of(name, side, ground)
@@ -205,7 +245,12 @@ class ChangeWatcher:
         home = condition.expected
         now = sight.now(name)
         known = state.moves.get(name, Move(0, -math.inf)).until_s > step.clock_s
-        if home is not None and now is not None and not known and abs(now - home) > abs(condition.extreme - home) / 2:
+        if (
+            home is not None
+            and now is not None
+            and not known
+            and abs(now - home) > abs(condition.extreme - home) / 2
+        ):
             state.moves[name] = Move(home, step.clock_s + DAY_S)
 
 

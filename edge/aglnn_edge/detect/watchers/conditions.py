@@ -15,7 +15,16 @@ OFF_S = 2 * HOUR_S
 JITTER_S = 10.0  # by which a logger's stamps may fall short of a delay
 
 Ground = Union[Reason, Literal["outside"]]  # "outside" is a change that has left the orange bounds
-GRAVITY = ("change", "outside", "warning", "limit", "forecast", "large_change", "critical", "harmful")
+GRAVITY = (
+    "change",
+    "outside",
+    "warning",
+    "limit",
+    "forecast",
+    "large_change",
+    "critical",
+    "harmful",
+)
 HARM = frozenset(("critical", "harmful"))
 LEVELS = HARM | {"warning", "limit"}
 RED = HARM | {"large_change"}
@@ -40,7 +49,9 @@ class Excursion(msgspec.Struct, omit_defaults=True):
     start_s: float
     extreme: float
     extreme_s: float
-    off_scale: bool  # `extreme` is a failed reading, because no good one has shown the excursion yet
+    off_scale: (
+        bool  # `extreme` is a failed reading, because no good one has shown the excursion yet
+    )
 
     def reach(self, time_s: float, value: float, off_scale: bool = False) -> None:
         """Take a reading as the extreme if it is further out. Any good reading beats one that is off the scale."""
@@ -92,7 +103,9 @@ class Condition(Excursion):
         self.clear_s = 0.0
         self.past_readings += 1
         self.readings += 1
-        lasted = abs(time_s - self.start_s) >= delay.span_s - JITTER_S  # the clock may have been set back
+        lasted = (
+            abs(time_s - self.start_s) >= delay.span_s - JITTER_S
+        )  # the clock may have been set back
         self.on |= lasted and self.past_readings >= delay.readings
 
     def cleared(self, elapsed_s: float, delay: Delay) -> bool:

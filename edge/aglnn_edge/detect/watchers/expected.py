@@ -10,7 +10,11 @@ import numpy as np
 from aglnn_edge.detect.features.buffer import ValueBuffer
 from aglnn_edge.times import DAY_S
 
-_LEADS = (2, 12, 48)  # rows before the onset at which a sudden, a quick and a slow change had not yet begun
+_LEADS = (
+    2,
+    12,
+    48,
+)  # rows before the onset at which a sudden, a quick and a slow change had not yet begun
 _SAMPLE = 5
 _DAYS_S = DAY_S * np.arange(1, 4)
 

@@ -23,13 +23,17 @@ from aglnn_edge.times import DAY_S, WEEK_S
 KNOWN_DAYS = 7  # before a probe's clean floor is known
 CREEP_DAYS = 7  # the days in which the floor must set new highs
 NEW_HIGHS = 4  # a storm takes one or two days to reach its peak
-RAISED_DAYS = 4  # at the end of which the floor is already up, so that noise before a storm is no creep
+RAISED_DAYS = (
+    4  # at the end of which the floor is already up, so that noise before a storm is no creep
+)
 RAISED = 0.3  # of the least rise
 SCATTER_DAYS = 3
 SCATTERS = 1.5  # a spring tide lifts the floor too, but by less than it stirs up each day
 MOVED_TOLERANCES = 2  # for conductivity this is 10%, which rain dilutes it by
 CLEAN_SHARE = 1 / 3  # of the rise; a reading with less of it left is taken as clean
-EXPLAINED = 2.5  # times the floor; a film grows and flakes in jumps, but a reading above this is news
+EXPLAINED = (
+    2.5  # times the floor; a film grows and flakes in jumps, but a reading above this is news
+)
 HIGHER = 1.05  # a floor that is higher by less than this is only noise
 SETTLED_S = 4 * WEEK_S  # without a new high; most probes are cleaned more often than this
 
@@ -48,7 +52,9 @@ class Creep(msgspec.Struct):
     @property
     def ceiling(self) -> float:
         """The highest reading that fouling explains. A rise that would be orange on a clean probe is above it."""
-        return min(EXPLAINED * self.floor, self.floor + SIZES["turbidity"].rise.orange.at(self.clean))
+        return min(
+            EXPLAINED * self.floor, self.floor + SIZES["turbidity"].rise.orange.at(self.clean)
+        )
 
     def is_clean(self, value: float) -> bool:
         return value < self.clean + CLEAN_SHARE * (self.floor - self.clean)
@@ -100,7 +106,9 @@ class FoulingWatcher:
             start = _start_of_creep(days, usual)
             if start is None or _others_moved(name, days[-1], sight):
                 return
-            creep = Creep(start.number * DAY_S, clean=usual.core[0], floor=floor, risen_s=now_s, read_s=now_s)
+            creep = Creep(
+                start.number * DAY_S, clean=usual.core[0], floor=floor, risen_s=now_s, read_s=now_s
+            )
             if sight.is_good(name) and not creep.is_clean(sight.possible[name]):
                 self.state.creeps[name] = creep
         elif floor > HIGHER * creep.floor:
@@ -115,7 +123,9 @@ def _start_of_creep(days: Sequence[Day], usual: Usual) -> Day | None:
     clean = usual.core[0]
     rise = days[-1].low - clean
     least_rise = max(clean, usual.sizes.tolerance.amount)
-    if rise < least_rise or rise < SCATTERS * median(day.high - day.low for day in days[-SCATTER_DAYS:]):
+    if rise < least_rise or rise < SCATTERS * median(
+        day.high - day.low for day in days[-SCATTER_DAYS:]
+    ):
         return None
     floors = [day.low for day in _week_up_to(days[-1], days)]
     new_highs = [floor > highest for floor, highest in zip(floors[1:], accumulate(floors, max))]

@@ -13,20 +13,31 @@ from aglnn_edge.detect.watchers.conditions import HARM, Condition, Delay, key_of
 from aglnn_edge.detect.watchers.sight import Sight
 from aglnn_edge.times import DAY_S, HOUR_S, WEEK_S
 
-FLICKER_SHARE = 1 / 4  # of the readings; water that is past a built-in level this often has passed it
+FLICKER_SHARE = (
+    1 / 4
+)  # of the readings; water that is past a built-in level this often has passed it
 OWN_FLICKER_SHARE = 1 / 2  # whoever gives a limit a wait wants to hear less
 PERSISTENT_S = 3 * DAY_S
-KEPT_WATER = ("pond", "trout", "drinking")  # where lasting harm is a thing to mend, never a level to loosen
+KEPT_WATER = (
+    "pond",
+    "trout",
+    "drinking",
+)  # where lasting harm is a thing to mend, never a level to loosen
 RUN_BREAK_S = 36 * HOUR_S  # a level that is not passed for this long has missed a night
 LOST_S = WEEK_S
-USE_OPEN_S, USE_SETTLING_S = DAY_S, HOUR_S  # a station's channels do not all come in its first reading
+USE_OPEN_S, USE_SETTLING_S = (
+    DAY_S,
+    HOUR_S,
+)  # a station's channels do not all come in its first reading
 
 
 class LevelState(msgspec.Struct):
     use: Use = "river"  # as the channels suggest it
     use_fixed_s: Optional[float] = None  # after this, new channels do not change it
     conditions: Dict[str, Condition] = {}
-    runs: Dict[str, Tuple[float, float]] = {}  # the first and the last time of each level's latest run of days
+    runs: Dict[
+        str, Tuple[float, float]
+    ] = {}  # the first and the last time of each level's latest run of days
 
 
 class LevelWatcher:
@@ -35,7 +46,9 @@ class LevelWatcher:
         self.points: dict[str, SetPoint] = {}
         self.notes: list[str] = []
         self._config = config
-        self.foreseeable: dict[str, tuple[int, SetPoint]] = {}  # the harm that can be forecast, with its column
+        self.foreseeable: dict[
+            str, tuple[int, SetPoint]
+        ] = {}  # the harm that can be forecast, with its column
         self._channels: tuple[str, ...] = ()
         self.thermometer: str | None = None
 
@@ -88,7 +101,9 @@ class LevelWatcher:
         if key not in state.conditions:
             state.conditions[key] = Condition.begin(point.channel, point.side, point.reason, sight)
         condition = state.conditions[key]
-        if not (condition.on and point.converted):  # a figure that moved with each reading would revise its event
+        if not (
+            condition.on and point.converted
+        ):  # a figure that moved with each reading would revise its event
             condition.bound = point.as_told(bound)
             condition.source = point.source
         condition.passed(sight, _delay(point))
@@ -108,14 +123,18 @@ class LevelWatcher:
         state = self.state
         step = sight.step
         for key, condition in list(state.conditions.items()):
-            lost = step.clock_s - state.runs[key][1] > LOST_S and not sight.is_good(condition.channel)
+            lost = step.clock_s - state.runs[key][1] > LOST_S and not sight.is_good(
+                condition.channel
+            )
             if lost and (step.maintenance or not (condition.on and condition.ground in HARM)):
                 del state.conditions[key]
 
     def _choose_use(self, sight: Sight) -> None:
         state = self.state
         now_s = sight.step.clock_s
-        use = choose_use(StationConfig(), [*sight.state.newest, *sight.possible, *sight.step.failures])
+        use = choose_use(
+            StationConfig(), [*sight.state.newest, *sight.possible, *sight.step.failures]
+        )
         open_s = USE_SETTLING_S if use == "drinking" else USE_OPEN_S
         state.use_fixed_s = min(now_s + open_s, state.use_fixed_s or math.inf)
         if use != state.use:

@@ -15,7 +15,9 @@ ALARMING_STEPS = 4
 
 
 class Signal(NamedTuple):
-    flagged: Dict[str, float]  # the channels that put the score over the threshold, each with its log odds
+    flagged: Dict[
+        str, float
+    ]  # the channels that put the score over the threshold, each with its log odds
     excess: float = 0.0
     start_s: Optional[float] = None  # set if this is enough to begin a change
     alarming: bool = False  # it has been over the red threshold for some steps
@@ -25,13 +27,17 @@ QUIET = Signal({})
 
 
 class NetworkState(msgspec.Struct):
-    above_s: List[Optional[float]] = msgspec.field(default_factory=lambda: [None, None])  # the last two steps' times
+    above_s: List[Optional[float]] = msgspec.field(
+        default_factory=lambda: [None, None]
+    )  # the last two steps' times
     red_steps: int = 0
     budget: BudgetState = msgspec.field(default_factory=BudgetState)
 
 
 class Listener:
-    def __init__(self, thresholds: Thresholds, false_alarms_per_week: float, state: NetworkState) -> None:
+    def __init__(
+        self, thresholds: Thresholds, false_alarms_per_week: float, state: NetworkState
+    ) -> None:
         self.state = state
         self.budget = Budget(thresholds, false_alarms_per_week, state.budget)
 
@@ -40,7 +46,9 @@ class Listener:
         threshold = self.budget.orange(step.interval_s, step.cold_start)
         return threshold + self.budget.wariness(evidence - threshold)
 
-    def listen(self, step: StepInfo, evidence: float, threshold: float, context: BlockContext, index: int) -> Signal:
+    def listen(
+        self, step: StepInfo, evidence: float, threshold: float, context: BlockContext, index: int
+    ) -> Signal:
         """A change takes two steps of three over the threshold, or one far over it."""
         state = self.state
         excess = evidence - threshold
@@ -56,7 +64,9 @@ class Listener:
             start_s = step.time_s
         odds = context.attribution[index].tolist()
         needed = min(0.0, max(odds))  # more likely than not to take part, or else the likeliest
-        flagged = {name: each for name, each in zip(context.buffer.channels, odds) if each >= needed}
+        flagged = {
+            name: each for name, each in zip(context.buffer.channels, odds) if each >= needed
+        }
         return Signal(flagged, excess, start_s, state.red_steps >= ALARMING_STEPS)
 
     def forget(self) -> None:

@@ -40,7 +40,11 @@ class OutlookWatcher:
                 if point.channel in step.failures or point.channel in sight.doubtful:
                     conditions.pop(key, None)
                 continue
-            bound = point.bound_at(sight.now(self._levels.thermometer)) if point.converted else point.bound
+            bound = (
+                point.bound_at(sight.now(self._levels.thermometer))
+                if point.converted
+                else point.bound
+            )
             ahead = point.side * (bound - value) >= 0
             wait_s = context.time_to(index, column, point.side, bound) if ahead else None
             condition = conditions.get(key)
@@ -53,7 +57,9 @@ class OutlookWatcher:
                 condition.passed(sight, LIKELY)
                 condition.due_s = step.time_s + wait_s
             elif condition is not None:
-                if not ahead or (condition.due_s or 0) < step.time_s:  # it has come, or its time has gone
+                if (
+                    not ahead or (condition.due_s or 0) < step.time_s
+                ):  # it has come, or its time has gone
                     condition.due_s = None
                 if condition.cleared(sight.elapsed_s(point.channel), LIKELY):
                     del conditions[key]

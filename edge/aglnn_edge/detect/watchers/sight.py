@@ -34,7 +34,9 @@ class SightState(msgspec.Struct):
     broken: List[str] = []  # the channels that have had a gap, a fault or maintenance since then
     recent: List[Row] = []  # the last steps' good readings
     marks: List[Row] = []  # `newest` at two earlier times, for trends
-    ammonia: Dict[str, float] = {}  # the lower of each analyser's last two readings, which stands until its next
+    ammonia: Dict[
+        str, float
+    ] = {}  # the lower of each analyser's last two readings, which stands until its next
     sonde: SondeState = msgspec.field(default_factory=SondeState)
 
 
@@ -47,8 +49,12 @@ class Sight:
         self.possible: dict[str, float] = {}  # what the fixed levels judge
         self.trusted: dict[str, float] = {}  # what is also searched for changes
         self.impossible: frozenset[str] = NONE  # the channels whose reading cannot be the water's
-        self.doubtful: frozenset[str] = NONE  # the channels that are not trusted, whatever they read
-        self.fouled: dict[str, float] = {}  # the probes that look fouled, with the highest reading that this explains
+        self.doubtful: frozenset[str] = (
+            NONE  # the channels that are not trusted, whatever they read
+        )
+        self.fouled: dict[
+            str, float
+        ] = {}  # the probes that look fouled, with the highest reading that this explains
         self._channels: tuple[str, ...] = ()
         self._worked_out: list[str] = []
 
@@ -66,7 +72,9 @@ class Sight:
             state.recent = []
             state.marks = []
         values = () if step.maintenance else step.values
-        self.possible = self.trusted = {name: value for name, value in zip(self._channels, values) if value == value}
+        self.possible = self.trusted = {
+            name: value for name, value in zip(self._channels, values) if value == value
+        }
         self.impossible = self.doubtful = NONE
         if step.failures or state.sonde.suspect_since_s is not None:
             self._discount_failures()
@@ -96,14 +104,18 @@ class Sight:
         step = self.step
         if not step.failures:
             return True
-        return name not in step.failures and not (name in SONDE and self.state.sonde.may_be_in_air(step))
+        return name not in step.failures and not (
+            name in SONDE and self.state.sonde.may_be_in_air(step)
+        )
 
     def is_off_scale(self, name: str) -> bool:
         return name in self.step.failures and self.step.failures[name].reason == OFF_SCALE
 
     def is_explained(self, name: str) -> bool:
         """Whether the state of its probe accounts for whatever the network finds in the channel."""
-        return name in self.doubtful or (name in self.fouled and (self.now(name) or 0.0) <= self.fouled[name])
+        return name in self.doubtful or (
+            name in self.fouled and (self.now(name) or 0.0) <= self.fouled[name]
+        )
 
     def doubt(self, name: str) -> str:
         """Why the channel's reading may be its probe's fault, or "" if nothing says so."""
@@ -114,7 +126,9 @@ class Sight:
             return FOULED
         if quantity_of(name) in ("do", "ph") and self.possible.get(name) == 0:
             return RAIL
-        broken = any(failure.reason in BROKEN for other, failure in failures.items() if other in SONDE)
+        broken = any(
+            failure.reason in BROKEN for other, failure in failures.items() if other in SONDE
+        )
         return OTHERS_FAILED if broken and name in SONDE else ""
 
     def elapsed_s(self, name: str) -> float:
@@ -142,12 +156,18 @@ class Sight:
 
     def since(self, name: str, start_s: float) -> list[tuple[float, float]]:
         """The times and values of the channel's last few readings before this step, from that time on."""
-        return [(time_s, row[name]) for time_s, row in self.state.recent if time_s >= start_s and name in row]
+        return [
+            (time_s, row[name])
+            for time_s, row in self.state.recent
+            if time_s >= start_s and name in row
+        ]
 
     def before(self, name: str, start_s: float) -> float | None:
         """The channel's last reading before that recent time, if it is known."""
         rows = [row for time_s, row in self.state.recent if time_s < start_s]
-        marks = [row for clock_s, row in self.state.marks if clock_s < self.on_steady_clock(start_s)]
+        marks = [
+            row for clock_s, row in self.state.marks if clock_s < self.on_steady_clock(start_s)
+        ]
         return next((row[name] for row in reversed(marks + rows) if name in row), None)
 
     def now(self, name: str | None) -> float | None:
@@ -172,22 +192,32 @@ class Sight:
     def noticeable(self, name: str) -> float:
         """A change that a person would notice in this channel."""
         usual = self.usual.get(name)
-        return max(usual.tolerance, usual.trifle) if usual else NOTICEABLE * abs(self.now(name) or 0.0)
+        return (
+            max(usual.tolerance, usual.trifle) if usual else NOTICEABLE * abs(self.now(name) or 0.0)
+        )
 
     def jumped(self, name: str) -> bool:
         """Whether the channel has moved by more than a whole day's swing, since its last reading or within the hour."""
         usual = self.usual[name]
         now = self.possible.get(name, math.nan)
         earlier = (self.state.newest, *(row for _, row in self.state.marks))
-        return any(abs(now - row.get(name, now)) > max(usual.swing, usual.tolerance) for row in earlier)
+        return any(
+            abs(now - row.get(name, now)) > max(usual.swing, usual.tolerance) for row in earlier
+        )
 
     def _discount_failures(self) -> None:
         step = self.step
         state = self.state
-        impossible, self.doubtful = state.sonde.discount(step, self.possible, state.newest, self.usual, self.jumped)
+        impossible, self.doubtful = state.sonde.discount(
+            step, self.possible, state.newest, self.usual, self.jumped
+        )
         self.impossible = impossible.intersection(self.possible)
-        self.possible = {name: value for name, value in self.possible.items() if name not in impossible}
-        self.trusted = {name: value for name, value in self.possible.items() if name not in self.doubtful}
+        self.possible = {
+            name: value for name, value in self.possible.items() if name not in impossible
+        }
+        self.trusted = {
+            name: value for name, value in self.possible.items() if name not in self.doubtful
+        }
         state.broken = sorted({*state.broken, *step.failures, *impossible} & state.newest.keys())
 
     def _work_out(self) -> None:
@@ -206,4 +236,7 @@ class Sight:
             values[name] = float(work_out(name, self._channels, inputs))
             if (total := measured_channel(name)) in read:
                 state.ammonia[total] = min(read[total], state.newest.get(total, math.inf))
-        self.possible = {**read, **{name: value for name, value in values.items() if value == value}}
+        self.possible = {
+            **read,
+            **{name: value for name, value in values.items() if value == value},
+        }

@@ -14,19 +14,25 @@ from aglnn_edge.detect.checks.usual import Usual
 from aglnn_edge.detect.chemistry import oxygen_solubility
 from aglnn_edge.times import HOUR_S, WEEK_S
 
-SONDE = frozenset(("ph", "do", "turbidity", "conductivity", "temperature", "orp", "chlorophyll", "level"))
+SONDE = frozenset(
+    ("ph", "do", "turbidity", "conductivity", "temperature", "orp", "chlorophyll", "level")
+)
 BROKEN = (DRY, OUT_OF_RANGE)
 AIR_SATURATION = 0.65  # even at 3,000 m, air gives more oxygen than this
 WARM_CELSIUS = 30.0  # assumed where none is measured, because warm water holds the least oxygen
 AIR_CELSIUS = 3.0  # air goes at least this far outside the usual range of the water
-AIR_LASTS_S = 26 * HOUR_S  # a sonde that has not felt the air for a day and a night may only have a dead cell
+AIR_LASTS_S = (
+    26 * HOUR_S
+)  # a sonde that has not felt the air for a day and a night may only have a dead cell
 LIVING_PH = (5.5, 10.5)  # a jump to the end of the scale from outside this is no lone jump
 
 Jumped = Callable[[str], bool]
 
 
 class SondeState(msgspec.Struct):
-    suspect_since_s: Optional[float] = None  # conductivity has read dry, or two probes have been broken
+    suspect_since_s: Optional[float] = (
+        None  # conductivity has read dry, or two probes have been broken
+    )
     suspect_until_s: float = 0.0
     moved: bool = False  # another probe jumped as that began, so it is not only a dead cell
     felt_air_s: float = -math.inf
@@ -55,7 +61,12 @@ class SondeState(msgspec.Struct):
         lone = self._lone_rails(step, working, before, jumped)
         # Real water can lose all its oxygen at once, so only pH is held back at its rail.
         impossible = broken | {name for name in lone if quantity_of(name) == "ph"}
-        if dry and self.out and usual["conductivity"].known and step.clock_s - self.felt_air_s < AIR_LASTS_S:
+        if (
+            dry
+            and self.out
+            and usual["conductivity"].known
+            and step.clock_s - self.felt_air_s < AIR_LASTS_S
+        ):
             impossible |= SONDE
         return impossible, impossible | lone | (SONDE if self.out else frozenset())
 
@@ -70,7 +81,9 @@ class SondeState(msgspec.Struct):
     ) -> None:
         if suspect:
             self.suspect_since_s = self.suspect_since_s or step.clock_s
-            self.suspect_until_s = step.clock_s + step.together_s  # a sonde at the surface goes in and out
+            self.suspect_until_s = (
+                step.clock_s + step.together_s
+            )  # a sonde at the surface goes in and out
         elif self.suspect_since_s is None or step.clock_s > self.suspect_until_s:
             self.suspect_since_s = None
             self.moved = self.out = False
@@ -92,17 +105,26 @@ class SondeState(msgspec.Struct):
         self.out = (self.moved or young) and not _lacks_oxygen(working)
 
     def _lone_rails(
-        self, step: StepInfo, working: Mapping[str, float], before: Mapping[str, float], jumped: Jumped
+        self,
+        step: StepInfo,
+        working: Mapping[str, float],
+        before: Mapping[str, float],
+        jumped: Jumped,
     ) -> frozenset[str]:
         """The channels that jumped to the end of their scale from good water, while no other channel changed."""
 
         def is_believed(name: str) -> bool:
-            under_way = quantity_of(name) == "ph" and not LIVING_PH[0] <= before.get(name, 7) <= LIVING_PH[1]
+            under_way = (
+                quantity_of(name) == "ph"
+                and not LIVING_PH[0] <= before.get(name, 7) <= LIVING_PH[1]
+            )
             young = step.failures[name].age_s <= step.together_s
             return under_way or (young and any(jumped(other) for other in working if other != name))
 
         rails = [name for name, failure in step.failures.items() if failure.reason == RAIL]
-        self.believed_rails = [name for name in rails if name in self.believed_rails or is_believed(name)]
+        self.believed_rails = [
+            name for name in rails if name in self.believed_rails or is_believed(name)
+        ]
         return frozenset(rails).difference(self.believed_rails)
 
 

@@ -20,18 +20,24 @@ PACE_SLOPES = 0.6
 COLD_START_SLOPES = 3.0
 STEP = 0.4  # of the slope, per incident
 AIM = 0.8  # of the budget, which is a ceiling
-STRONG_WEIGHT = 0.22  # an incident far over the threshold is probably real, so it spends little of the budget
+STRONG_WEIGHT = (
+    0.22  # an incident far over the threshold is probably real, so it spends little of the budget
+)
 LATELY_STEPS, LATELY_BOUNDS = 32, (-5.0, 1.5)  # of the running mean of the score's excess
 NEWS_SLOPES = 1.5  # how far over that mean a score must be
 
 
 class BudgetState(msgspec.Struct):
-    orange: float = 0.0  # how far the threshold has moved, in slopes, so that it carries over to another model
+    orange: float = (
+        0.0  # how far the threshold has moved, in slopes, so that it carries over to another model
+    )
     lately: float = LATELY_BOUNDS[0]  # a running mean of the score's excess over that threshold
 
 
 class Budget:
-    def __init__(self, thresholds: Thresholds, false_alarms_per_week: float, state: BudgetState) -> None:
+    def __init__(
+        self, thresholds: Thresholds, false_alarms_per_week: float, state: BudgetState
+    ) -> None:
         self._thresholds = thresholds
         self._per_s = false_alarms_per_week / WEEK_S
         self.state = state
@@ -41,7 +47,12 @@ class Budget:
     def orange(self, interval_s: float, cold_start: float = 0.0) -> float:
         # A faster station has more chances to cross, but far from in proportion: its readings are alike.
         pace = PACE_SLOPES * math.log(max(CALIBRATED_INTERVAL_S / interval_s, 1))
-        slopes = pace + COLD_START_SLOPES * cold_start**2 - math.log(self._per_s * WEEK_S) + self.state.orange
+        slopes = (
+            pace
+            + COLD_START_SLOPES * cold_start**2
+            - math.log(self._per_s * WEEK_S)
+            + self.state.orange
+        )
         return self._thresholds.orange + self._thresholds.slope * slopes
 
     def wariness(self, excess: float) -> float:
@@ -49,7 +60,9 @@ class Budget:
         state = self.state
         low, high = LATELY_BOUNDS
         needed = state.lately + NEWS_SLOPES
-        state.lately += ((low if excess < low else high if excess > high else excess) - state.lately) / LATELY_STEPS
+        state.lately += (
+            (low if excess < low else high if excess > high else excess) - state.lately
+        ) / LATELY_STEPS
         return self._thresholds.slope * needed if needed > 0 else 0.0
 
     def lone_excess(self, interval_s: float) -> float:
@@ -58,11 +71,15 @@ class Budget:
 
     def note_watched(self, duration_s: float) -> None:
         state = self.state
-        state.orange = max(state.orange - STEP * AIM * self._per_s * duration_s, -self._thresholds.max_fall)
+        state.orange = max(
+            state.orange - STEP * AIM * self._per_s * duration_s, -self._thresholds.max_fall
+        )
 
     def note_incident(self, peak_excess: float) -> None:
         if peak_excess <= 0:  # the level check found it, not the network
             return
         state = self.state
         max_rise = self._thresholds.max_rise
-        state.orange = min(state.orange + STEP * (STRONG_WEIGHT if peak_excess > 2 * self.strong else 1), max_rise)
+        state.orange = min(
+            state.orange + STEP * (STRONG_WEIGHT if peak_excess > 2 * self.strong else 1), max_rise
+        )

@@ -18,13 +18,17 @@ from aglnn_edge.inputs.numbers import NO_VALUE, decimal_mark, is_limit, parse_nu
 from aglnn_edge.inputs.stamps import is_dated
 from aglnn_edge.wording.text import Say, plural, printable
 
-Cells = Tuple[List[str], np.ndarray]  # the different cells of a column, and each row's place among them
+Cells = Tuple[
+    List[str], np.ndarray
+]  # the different cells of a column, and each row's place among them
 
 _SAMPLE_BYTES = 20_000
 _ROWS_THAT_SET_A_HABIT = 10
 _USUAL_DECIMAL = {";": ","}  # by delimiter, where no cell shows the mark
 # So that a file gives the very floats that JSON would. From 3.1, pandas always does.
-_EXACT_FLOATS = {"float_precision": "round_trip"} if Version(pd.__version__) < Version("3.1") else {}
+_EXACT_FLOATS = (
+    {"float_precision": "round_trip"} if Version(pd.__version__) < Version("3.1") else {}
+)
 
 
 def sample_rows(section: Section) -> list[list[str]]:
@@ -49,12 +53,21 @@ class Grid:
         self._delimiter = section.header.delimiter
         self._texts = texts
         self._say = say
-        cells = (cell for row in sample_rows(section) for index, cell in enumerate(row) if index not in texts)
+        cells = (
+            cell
+            for row in sample_rows(section)
+            for index, cell in enumerate(row)
+            if index not in texts
+        )
         self._decimal = "." if sheet else decimal_mark(cells)
 
         body = b"".join(body for _, body in section.bodies)
-        counts = [bytes(body).count(b"\n") + (body[-1:] not in (b"", b"\n")) for _, body in section.bodies]
-        lines = np.concatenate([first + np.arange(count) for (first, _), count in zip(section.bodies, counts)])
+        counts = [
+            bytes(body).count(b"\n") + (body[-1:] not in (b"", b"\n")) for _, body in section.bodies
+        ]
+        lines = np.concatenate(
+            [first + np.arange(count) for (first, _), count in zip(section.bodies, counts)]
+        )
         if self._is_cut_off(body):
             say(f"line {lines[-1]:,} is cut off, and was left out")
             body, lines = body[: body.rfind(b"\n") + 1], lines[:-1]
@@ -96,13 +109,17 @@ class Grid:
         if self._frame[column].dtype.kind in "iuf":
             return [""], np.zeros(len(self), np.intp)
         cells, codes = self.distinct(column)
-        unit_of_cell, units = pd.factorize(np.array([split_unit(cell)[1] for cell in cells], object))
+        unit_of_cell, units = pd.factorize(
+            np.array([split_unit(cell)[1] for cell in cells], object)
+        )
         return list(units), unit_of_cell[codes]
 
     def numbers(self, column: int, say: Say) -> np.ndarray:
         """The column as floats, without their units, and with NaN for whatever is no number."""
         series = self._frame[column]
-        values = series.to_numpy() if series.dtype.kind in "iuf" else self._parse_numbers(column, say)
+        values = (
+            series.to_numpy() if series.dtype.kind in "iuf" else self._parse_numbers(column, say)
+        )
         return np.where(np.isinf(values), np.nan, values)
 
     def _parse_numbers(self, column: int, say: Say) -> np.ndarray:
@@ -113,16 +130,24 @@ class Grid:
         texts = [split_unit(str(cell))[0] for cell in cells]
         decimal = self._decimal or decimal_mark(texts) or _USUAL_DECIMAL.get(self._delimiter)
         try:
-            numbers = [cell if type(cell) is float else parse_number(text, decimal) for cell, text in zip(cells, texts)]
+            numbers = [
+                cell if type(cell) is float else parse_number(text, decimal)
+                for cell, text in zip(cells, texts)
+            ]
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
         unreadable = np.array([number is None for number in numbers])
         limits = np.array(list(map(is_limit, texts))) & ~unreadable
-        for cases, outcome in ((unreadable, "not a number, and taken as missing"), (limits, "taken as that limit")):
+        for cases, outcome in (
+            (unreadable, "not a number, and taken as missing"),
+            (limits, "taken as that limit"),
+        ):
             rows = np.flatnonzero(cases[codes])
             if len(rows):
                 first = f"{printable(texts[codes[rows[0]]], 30)!r} on line {self.lines[rows[0]]:,}"
-                more = {1: "", 2: ", as is 1 more"}.get(len(rows), f", as are {len(rows) - 1:,} more")
+                more = {1: "", 2: ", as is 1 more"}.get(
+                    len(rows), f", as are {len(rows) - 1:,} more"
+                )
                 say(f"{name}: {first} is {outcome}{more}")
         return np.array(numbers, dtype=float)[codes]
 
@@ -140,7 +165,9 @@ class Grid:
                     names=columns,
                     index_col=False,
                     dtype=dict.fromkeys(self._texts, object),
-                    na_values={column: [""] if column in self._texts else NO_VALUE for column in columns},
+                    na_values={
+                        column: [""] if column in self._texts else NO_VALUE for column in columns
+                    },
                     keep_default_na=False,
                     skipinitialspace=True,
                     skip_blank_lines=False,
@@ -175,7 +202,11 @@ class Grid:
     def _is_cut_off(self, body: bytes) -> bool:
         """Whether the last line has no line end and stops short of what the lines before it hold."""
         *lines, last = body[-_SAMPLE_BYTES:].decode(errors="replace").split("\n")
-        rows = [split_cells(line, self._delimiter) for line in lines[len(body) > _SAMPLE_BYTES :] if line.strip()]
+        rows = [
+            split_cells(line, self._delimiter)
+            for line in lines[len(body) > _SAMPLE_BYTES :]
+            if line.strip()
+        ]
         cells = split_cells(last, self._delimiter)
         if not rows or not re.search(r"\d", last[:40]):
             return False
@@ -183,7 +214,11 @@ class Grid:
             return True
         # Instruments write a fixed number of decimals. People and Python do not, so a clean file gives no such sign.
         habit = {_decimals(row[-1]) for row in rows}
-        fixed = len(rows) >= _ROWS_THAT_SET_A_HABIT and len(habit) == 1 and "timestamp" not in self._names
+        fixed = (
+            len(rows) >= _ROWS_THAT_SET_A_HABIT
+            and len(habit) == 1
+            and "timestamp" not in self._names
+        )
         return fixed and bool(cells[-1]) and _decimals(cells[-1]) < habit.pop()
 
     def _drop_overlong_rows(self) -> None:
@@ -192,7 +227,9 @@ class Grid:
             return
         problem = f"line {self.lines[overlong][0]:,} has more cells than the header"
         if overlong.mean() > 0.5:
-            raise InputError(f"{problem}, as most do; look for a missing column name or unquoted decimal commas")
+            raise InputError(
+                f"{problem}, as most do; look for a missing column name or unquoted decimal commas"
+            )
         self._say(f"{problem}; {plural(overlong.sum(), 'such row')} left out")
         self.keep(~overlong)
 

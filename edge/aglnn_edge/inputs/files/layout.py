@@ -31,7 +31,9 @@ _SPACED_ROW = re.compile(
     rb" -?\d+(?:[.,]\d+ |\.\d+$|(?:,\d+)?$| [^,;|\t\n]{0,200}$)"
 )
 _NUMPY_COMMENT = re.compile(r"(?i)^# (?=timestamp *[,;|\t])")  # which NumPy puts before a header
-_COLUMN_LINE = re.compile(r"[#*\s]*(?:series|channel|column|col|field)\W*\d+[\s:=,;]+([^\t,;]+)", re.IGNORECASE)
+_COLUMN_LINE = re.compile(
+    r"[#*\s]*(?:series|channel|column|col|field)\W*\d+[\s:=,;]+([^\t,;]+)", re.IGNORECASE
+)
 
 
 class NoTableError(InputError):
@@ -52,7 +54,9 @@ class Header(NamedTuple):
     data_start: int  # -1 if no timed row follows
     time_name: str  # empty if the times have a column with no known name
     known: int  # how many of its names are channels, or a long table's parameter and value
-    untimed_rows: int = 0  # rows of numbers before `data_start`, from a logger whose clock was not yet set
+    untimed_rows: int = (
+        0  # rows of numbers before `data_start`, from a logger whose clock was not yet set
+    )
 
     @property
     def complete(self) -> bool:
@@ -78,7 +82,9 @@ class Section:
     header: Header
     preamble: Preamble
     notes: tuple[Note, ...]  # one for each column
-    bodies: list[tuple[int, memoryview]] = field(default_factory=list)  # each with its first line's number
+    bodies: list[tuple[int, memoryview]] = field(
+        default_factory=list
+    )  # each with its first line's number
 
     def inherit(self, earlier: Section) -> None:
         """Names may be repeated without the units and the notes that an earlier header had."""
@@ -93,7 +99,10 @@ class Section:
 
 
 def split_cells(text: str, delimiter: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))]
+    return [
+        cell.strip()
+        for cell in next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
+    ]
 
 
 def padded(cells: Sequence[str], width: int) -> list[str]:
@@ -115,11 +124,17 @@ def find_sections(content: bytes, mapping: ColumnMap, say: Say) -> list[Section]
     counted_to = 0
     for header, preamble, end in zip(headers, preambles, [*starts[1:], len(content)]):
         above += [line.text for line in preamble]
-        if first.known and not header.known:  # a table of notes, in the middle of the next table's preamble
+        if (
+            first.known and not header.known
+        ):  # a table of notes, in the middle of the next table's preamble
             say(f"left out (a table with no known channel): {listed(header.names)}")
             continue
         stated = read_preamble(above, stated)
-        new = Section(header, stated, read_notes(header.names, above, partial(split_cells, delimiter=header.delimiter)))
+        new = Section(
+            header,
+            stated,
+            read_notes(header.names, above, partial(split_cells, delimiter=header.delimiter)),
+        )
         above = []
         new.inherit(last_under.get(header.names, new))
         last_under[header.names] = new
@@ -178,7 +193,11 @@ def _why_no_table(content: bytes, rowless: Header) -> str:
         )
     column = rowless.names.index(rowless.time_name)
     cell = next(filter(None, (padded(row, column + 1)[column] for row in rowless.under)), None)
-    problem = "it has no rows" if cell is None else f"{printable(cell)!r} in {rowless.time_name} is not a time"
+    problem = (
+        "it has no rows"
+        if cell is None
+        else f"{printable(cell)!r} in {rowless.time_name} is not a time"
+    )
     return f"found a header, but {problem}"
 
 
@@ -191,11 +210,22 @@ def _header_in_preamble(content: bytes) -> Header | None:
         if declared and line.text.lstrip('"')[:1].isdigit():
             delimiter = max(_DELIMITERS[::-1], key=line.text.count)
             row = split_cells(line.text, delimiter)
-            unnamed = ["time" if is_dated(cell) or ":" in cell else "" for cell in row[: len(row) - len(declared)]]
+            unnamed = [
+                "time" if is_dated(cell) or ":" in cell else ""
+                for cell in row[: len(row) - len(declared)]
+            ]
             # The list must cover every cell, or every cell after the time.
             if len(row) >= len(declared) and unnamed[-1:] != [""] and any(map(is_dated, row)):
                 names = (*unnamed, *map(str.strip, declared))
-                return Header(Line(line.start, line.start, ""), delimiter, names, (), line.start, "time", len(declared))
+                return Header(
+                    Line(line.start, line.start, ""),
+                    delimiter,
+                    names,
+                    (),
+                    line.start,
+                    "time",
+                    len(declared),
+                )
     return None
 
 
@@ -203,7 +233,11 @@ def _with_wrapped_names(content: bytes, line: Line) -> Line:
     """The line with those that continue it, since a spreadsheet's header often has a line break before each unit."""
     whole = line
     for more in islice(_lines(content, line.end, len(content)), _MAX_WRAPPED_NAMES):
-        if whole.text.count('"') % 2 == 0 or '"' not in more.text or len(whole.text) > _MAX_LINE_BYTES // 4:
+        if (
+            whole.text.count('"') % 2 == 0
+            or '"' not in more.text
+            or len(whole.text) > _MAX_LINE_BYTES // 4
+        ):
             break
         whole = Line(line.start, more.end, f"{whole.text} {more.text[: _MAX_LINE_BYTES // 4]}")
     return line if whole.text.count('"') % 2 else whole
@@ -215,12 +249,16 @@ def _header_at(content: bytes, line: Line, delimiter: str, mapping: ColumnMap) -
     if len(names) < 2 or names[0].startswith("# ") or any(map(is_dated, names[:MAX_COLUMNS])):
         return _NO_HEADER
     if len(names) > MAX_COLUMNS:
-        raise InputError(f"a line has {len(names):,} cells; at most {MAX_COLUMNS:,} columns are read")
+        raise InputError(
+            f"a line has {len(names):,} cells; at most {MAX_COLUMNS:,} columns are read"
+        )
     times = [index for index, name in enumerate(names) if is_time_name(name, mapping)]
     known = [index for index, name in enumerate(names) if _is_known(name, mapping)]
     if not times and not known:
         return _NO_HEADER
-    header = Header(line, delimiter, tuple(names), (), -1, names[times[0]] if times else "", len(known))
+    header = Header(
+        line, delimiter, tuple(names), (), -1, names[times[0]] if times else "", len(known)
+    )
     return _with_first_row(content, header, times, known)
 
 
@@ -232,7 +270,11 @@ def _with_first_row(content: bytes, header: Header, times: list[int], known: lis
     reaches_far = header.convincing and not any(map(_NUMBER.fullmatch, names))
     under: list[tuple[str, ...]] = []
     first_rows: list[tuple[str, ...]] = []
-    filled = (below for below in _lines(content, header.line.end, len(content)) if below.text.strip(delimiter + ' "'))
+    filled = (
+        below
+        for below in _lines(content, header.line.end, len(content))
+        if below.text.strip(delimiter + ' "')
+    )
     for number, below in enumerate(filled):
         row = split_cells(below.text, delimiter)
         cells = padded(row, len(names))
@@ -252,12 +294,17 @@ def _with_first_row(content: bytes, header: Header, times: list[int], known: lis
 
 def _is_known(name: str, mapping: ColumnMap) -> bool:
     meaning = mapping.interpret(name)
-    return bool(meaning.likeliest and not meaning.kind) or mapping.role(name) in ("parameter", "value")
+    return bool(meaning.likeliest and not meaning.kind) or mapping.role(name) in (
+        "parameter",
+        "value",
+    )
 
 
 def is_time_name(name: str, mapping: ColumnMap) -> bool:
     role = mapping.role(name)
-    return role == "time" or (not role and "time" in kinds_of(name) and not re.search(r"(?i)elapsed|fract", name))
+    return role == "time" or (
+        not role and "time" in kinds_of(name) and not re.search(r"(?i)elapsed|fract", name)
+    )
 
 
 def _later_headers(content: bytes, first: Header, mapping: ColumnMap) -> Iterator[Header]:
@@ -266,18 +313,24 @@ def _later_headers(content: bytes, first: Header, mapping: ColumnMap) -> Iterato
     position = first.data_start
     while (found := content.find(name.encode(), position)) >= 0:
         line = next(_lines(content, content.rfind(b"\n", 0, found) + 1, len(content)))
-        header = _header_at(content, line._replace(text=line.text.lstrip("\ufeff")), first.delimiter, mapping)
+        header = _header_at(
+            content, line._replace(text=line.text.lstrip("\ufeff")), first.delimiter, mapping
+        )
         position = line.end
         if header.data_start < 0 or name not in header.names:
             continue
-        if not any(name in row for row in header.under):  # a header with no rows must not take those of the next
+        if not any(
+            name in row for row in header.under
+        ):  # a header with no rows must not take those of the next
             position = header.data_start
             yield header
 
 
 def _lines_above(content: bytes, previous: Header, header: Header) -> list[Line]:
     """The lines between the last row of one table and the header of the next."""
-    first_row = split_cells(next(_lines(content, previous.data_start, len(content))).text, previous.delimiter)
+    first_row = split_cells(
+        next(_lines(content, previous.data_start, len(content))).text, previous.delimiter
+    )
     column = list(map(looks_like_time, first_row)).index(True)
     lines: list[Line] = []
     end = header.line.start

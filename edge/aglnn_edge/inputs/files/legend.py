@@ -7,7 +7,15 @@ from collections import defaultdict
 from typing import Callable, NamedTuple, Sequence
 
 from aglnn_edge.channels.tables import WATER_WORDS
-from aglnn_edge.channels.words import KIND_OF, is_unit, kinds_of, ranked_role, role_of, squash, words_of
+from aglnn_edge.channels.words import (
+    KIND_OF,
+    is_unit,
+    kinds_of,
+    ranked_role,
+    role_of,
+    squash,
+    words_of,
+)
 
 _ROLES = ("unit", "parameter", "medium")
 
@@ -19,11 +27,17 @@ class Note(NamedTuple):
 
     def is_elsewhere(self, channel: str) -> bool:
         """Whether the column is not the water's. Anything has a temperature, so its medium must be water, if stated."""
-        in_doubt = channel == "temperature" and self.medium and WATER_WORDS.isdisjoint(words_of(self.medium))
+        in_doubt = (
+            channel == "temperature"
+            and self.medium
+            and WATER_WORDS.isdisjoint(words_of(self.medium))
+        )
         return bool(in_doubt) or "elsewhere" in kinds_of(f"{self.variable} {self.medium}")
 
 
-def read_notes(names: Sequence[str], lines: Sequence[str], split: Callable[[str], list[str]]) -> tuple[Note, ...]:
+def read_notes(
+    names: Sequence[str], lines: Sequence[str], split: Callable[[str], list[str]]
+) -> tuple[Note, ...]:
     """A note for each name. `split` cuts a line into cells, as the header was cut."""
     columns = {squash(name): index for index, name in enumerate(names) if squash(name)}
     facts: list[list[tuple[str, str]]] = [[] for _ in names]
@@ -38,7 +52,9 @@ def read_notes(names: Sequence[str], lines: Sequence[str], split: Callable[[str]
         subjects = columns.keys() & {squash(text) for pair in pairs for text in pair}
         if len(subjects) == 1:
             (subject,) = subjects
-            facts[columns[subject]] += [("" if squash(key) == subject else key, value) for key, value in pairs]
+            facts[columns[subject]] += [
+                ("" if squash(key) == subject else key, value) for key, value in pairs
+            ]
     return tuple(map(_note, facts))
 
 
@@ -62,7 +78,9 @@ def _note(facts: list[tuple[str, str]]) -> Note:
     for key, value in sorted(facts, key=lambda fact: ranked_role(fact[0])):
         by_role[role_of(key) if key else _role_of_bare(value)].append(value)
     return Note(
-        " ".join(by_role["unit"]).strip(), "".join(by_role["parameter"][:1]), " ".join(by_role["medium"]).strip()
+        " ".join(by_role["unit"]).strip(),
+        "".join(by_role["parameter"][:1]),
+        " ".join(by_role["medium"]).strip(),
     )
 
 

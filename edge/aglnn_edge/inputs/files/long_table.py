@@ -20,20 +20,50 @@ from aglnn_edge.inputs.files.mapping import ColumnMap, header_key, map_option
 from aglnn_edge.inputs.files.measurements import Measurement, meanings_by_unit, measure, read_values
 from aglnn_edge.wording.text import Say, listed, printable
 
-_SENSOR_WORDS = {"sensor", "series", "serial", "sn", "probe", "sonde", "instrument", "device", "logger", "ts"}
-_ID_WORDS = {"id", "no", "nr", "number", "name", "code", "type", "model", "time", "position", "height"}
+_SENSOR_WORDS = {
+    "sensor",
+    "series",
+    "serial",
+    "sn",
+    "probe",
+    "sonde",
+    "instrument",
+    "device",
+    "logger",
+    "ts",
+}
+_ID_WORDS = {
+    "id",
+    "no",
+    "nr",
+    "number",
+    "name",
+    "code",
+    "type",
+    "model",
+    "time",
+    "position",
+    "height",
+}
 _SENSOR_COUNTS = range(2, 21)  # of one parameter at one station
 
 
 def read_long_table(
-    grid: Grid, columns: Columns, mapping: ColumnMap, station_of_row: np.ndarray, times_s: np.ndarray, say: Say
+    grid: Grid,
+    columns: Columns,
+    mapping: ColumnMap,
+    station_of_row: np.ndarray,
+    times_s: np.ndarray,
+    say: Say,
 ) -> list[list[Measurement]]:
     """Each station's series: one for each parameter and sensor."""
     roles = columns.roles
     column = columns.roles["value"]
     values = read_values(grid, columns, column, say)
     if unread := [columns.names[index] for index in filter(grid.is_numeric, columns.measured)]:
-        say(f"left out (a long table's values are all in {printable(columns.names[column])}): {listed(unread)}")
+        say(
+            f"left out (a long table's values are all in {printable(columns.names[column])}): {listed(unread)}"
+        )
     names, name_of_row, codes = _parameters(grid, columns)
     units, unit_of_row = grid.distinct(roles["unit"]) if "unit" in roles else grid.units(column)
     value_unit = next(filter(has_unit, (columns.names[column], columns.notes[column].unit)), "")
@@ -46,14 +76,21 @@ def read_long_table(
         parameter = names[mode(name_of_row[group].tolist())]
         stated = value_unit or columns.preamble.units_of(parameter)
         for sensor, rows in _sensors(group, times_s, values, keys):
-            meant = next(filter(mapping.covers, (parameter + sensor, parameter)), codes.get(parameter, parameter))
+            meant = next(
+                filter(mapping.covers, (parameter + sensor, parameter)),
+                codes.get(parameter, parameter),
+            )
             statistic = statistics[rows[0]]
             if "extreme" in kinds_of(statistic) and not mapping.covers(meant):
                 meant += f" {statistic}"
-            meanings = meanings_by_unit((units, unit_of_row[rows]), stated, partial(mapping.interpret, meant))
+            meanings = meanings_by_unit(
+                (units, unit_of_row[rows]), stated, partial(mapping.interpret, meant)
+            )
             for entry in measure(parameter + sensor, values[rows], meanings, columns.clean):
                 meaning = entry.meaning._replace(probe=entry.meaning.probe + probe_words(sensor))
-                own = entry._replace(meaning=meaning, rows=rows[entry.rows], values=entry.values[entry.rows])
+                own = entry._replace(
+                    meaning=meaning, rows=rows[entry.rows], values=entry.values[entry.rows]
+                )
                 stations[station_of_row[group[0]]].append(own)
     return list(stations.values())
 
@@ -67,7 +104,11 @@ def _parameters(grid: Grid, columns: Columns) -> tuple[list[str], np.ndarray, di
 
 
 def refuse_sensors_in_turn(
-    grid: Grid, columns: Columns, chosen: list[Measurement], station_of_row: np.ndarray, times_s: np.ndarray
+    grid: Grid,
+    columns: Columns,
+    chosen: list[Measurement],
+    station_of_row: np.ndarray,
+    times_s: np.ndarray,
 ) -> None:
     """In a wide table, two sensors that take turns in one column can only be read as a station each."""
     named = [index for index in columns.measured if _names_sensors(columns.names[index])]
@@ -77,8 +118,12 @@ def refuse_sensors_in_turn(
         keys = [(name, grid.distinct(index))]
         for rows in group_rows(station_of_row[present]):
             if len(_sensors(present[rows], times_s, entry.values, keys)) > 1:
-                problem = f"{printable(entry.name)} holds the readings of several sensors, side by side"
-                raise InputError(f"{problem}; to read each as a station, give {map_option(name, 'station')}")
+                problem = (
+                    f"{printable(entry.name)} holds the readings of several sensors, side by side"
+                )
+                raise InputError(
+                    f"{problem}; to read each as a station, give {map_option(name, 'station')}"
+                )
 
 
 def _names_sensors(name: str) -> bool:
@@ -101,12 +146,18 @@ def _sensors(
         if len(pd.unique(cell_of_row[rows])) not in _SENSOR_COUNTS:
             continue
         parts = group_rows(cell_of_row[rows])
-        parted = repeats - sum(np.count_nonzero(np.diff(times_s[rows[part]]) == 0) for part in parts)
+        parted = repeats - sum(
+            np.count_nonzero(np.diff(times_s[rows[part]]) == 0) for part in parts
+        )
         alternates = any(len(part) > 1 and np.median(np.diff(part)) > 1 for part in parts)
         # A column that only repeats the value leaves no movement at all within its parts.
-        jumps = 0 < sum(_movement(values[rows[part]]) for part in parts) < _movement(values[rows]) / 3
+        jumps = (
+            0 < sum(_movement(values[rows[part]]) for part in parts) < _movement(values[rows]) / 3
+        )
         if parted >= len(rows) / 10 or (alternates and (jumps or _names_sensors(name))):
-            parts.sort(key=lambda part: len(part) < len(rows) / 20)  # a few stray rows must not come first
+            parts.sort(
+                key=lambda part: len(part) < len(rows) / 20
+            )  # a few stray rows must not come first
             return [
                 (f" [{cells[cell_of_row[rows[part[0]]]]}]{label}", own)
                 for part in parts

@@ -17,7 +17,10 @@ _FORMS = '"Header=channel", "Header=channel:unit" or "Header=ignore"'
 _AFTER_WHOLE_NAMES = 100  # added to the rank of a name that only a part of the header has
 _ROLES = {
     **dict.fromkeys(("timestamp", "date", "time"), "time"),
-    **{role: role for role in ("ignore", "station", "label", "maintenance", "parameter", "value", "unit")},
+    **{
+        role: role
+        for role in ("ignore", "station", "label", "maintenance", "parameter", "value", "unit")
+    },
 }
 
 

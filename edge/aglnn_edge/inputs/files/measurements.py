@@ -38,18 +38,24 @@ class Measurement(NamedTuple):
     remarks: list[str]
 
 
-def read_columns(grid: Grid, columns: Columns, mapping: ColumnMap, *, keep_sentinels: bool) -> list[Measurement]:
+def read_columns(
+    grid: Grid, columns: Columns, mapping: ColumnMap, *, keep_sentinels: bool
+) -> list[Measurement]:
     """The measurements of a table that has a column for each. Their values cover all its rows."""
     found = []
     for index in (*columns.measured, *columns.flags):
         name = unguarded(columns.names[index])
         note = columns.notes[index]
-        meanings = meanings_by_unit(_units(grid, columns, index), note.unit, partial(_meaning, name, note, mapping))
+        meanings = meanings_by_unit(
+            _units(grid, columns, index), note.unit, partial(_meaning, name, note, mapping)
+        )
         usual, rows = meanings[0]
         if usual.channel or (columns.clean and usual.may_be_scored):
             remarks: list[str] = []
             values = read_values(grid, columns, index, remarks.append)
-            found += measure(name, values, meanings, columns.clean, remarks, keep_sentinels=keep_sentinels)
+            found += measure(
+                name, values, meanings, columns.clean, remarks, keep_sentinels=keep_sentinels
+            )
         elif name or grid.is_numeric(index):
             found.append(Measurement(name or f"column {index + 1}", usual, rows, np.empty(0), []))
     return found
@@ -58,7 +64,11 @@ def read_columns(grid: Grid, columns: Columns, mapping: ColumnMap, *, keep_senti
 def _units(grid: Grid, columns: Columns, index: int) -> Cells:
     """Each row's unit: in a column of units next to the values, or else in their own cells."""
     beside = squash("".join(columns.names[index + 1 : index + 2])).endswith(("unit", "units"))
-    return grid.distinct(index + 1) if beside and grid.where(index + 1, is_unit).any() else grid.units(index)
+    return (
+        grid.distinct(index + 1)
+        if beside and grid.where(index + 1, is_unit).any()
+        else grid.units(index)
+    )
 
 
 def _meaning(name: str, note: Note, mapping: ColumnMap, unit: str) -> Meaning:
@@ -97,7 +107,9 @@ def read_values(grid: Grid, columns: Columns, index: int, say: Say) -> np.ndarra
             if rejected.any():
                 name = printable(columns.names[index])
                 judge = printable(columns.names[flag])
-                say(f"{name}: {plural(rejected.sum(), 'value')} rejected by {judge}, and taken as missing")
+                say(
+                    f"{name}: {plural(rejected.sum(), 'value')} rejected by {judge}, and taken as missing"
+                )
     return values
 
 
@@ -113,15 +125,21 @@ def measure(
     """A series in our units: one measurement for each channel that it holds, with NaN in the others' rows."""
     found: dict[str, Measurement] = {}
     for meaning, rows in meanings:
-        blank = Measurement(name, meaning, np.zeros_like(rows), np.full(len(rows), np.nan), list(remarks))
+        blank = Measurement(
+            name, meaning, np.zeros_like(rows), np.full(len(rows), np.nan), list(remarks)
+        )
         entry = found.setdefault(meaning.channel, blank)
         own = values[rows]
         missing = np.isin(own, () if keep_sentinels else sentinels(meaning.channel, meaning.unit))
         if missing.any():
             count = plural(missing.sum(), "value")
-            entry.remarks.append(f"{printable(name)}: {count} like {own[missing][0]:g} taken as missing")
+            entry.remarks.append(
+                f"{printable(name)}: {count} like {own[missing][0]:g} taken as missing"
+            )
         entry.rows[rows] = True
-        entry.values[rows] = to_channel_unit(np.where(missing, np.nan, own), meaning.unit if meaning.channel else None)
+        entry.values[rows] = to_channel_unit(
+            np.where(missing, np.nan, own), meaning.unit if meaning.channel else None
+        )
     return [_checked(entry, clean) for entry in found.values()]
 
 
@@ -133,20 +151,31 @@ def _checked(entry: Measurement, clean: bool) -> Measurement:
         reason = remarks[0].partition(": ")[2] if remarks and channel else "no numbers"
         return entry._replace(meaning=Meaning(kind="housekeeping", why_not=reason))
     if channel == "conductivity" and {"actual", "raw", "uncompensated"} & set(words_of(name)):
-        remarks.append(f"{printable(name)} is not referred to 25 °C, but there is no specific conductance to use")
+        remarks.append(
+            f"{printable(name)} is not referred to 25 °C, but there is no specific conductance to use"
+        )
     if clean or meaning.unit:
         return entry
     if channel == "do" and np.nanmedian(values) > _MAX_USUAL_DO_MG_L:
-        return entry._replace(meaning=Meaning(why_not="DO with no unit, too high for mg/L", resembles=SATURATION))
+        return entry._replace(
+            meaning=Meaning(why_not="DO with no unit, too high for mg/L", resembles=SATURATION)
+        )
     if channel not in _ASSUMED_UNITS:
         return entry
     unit, why = UNITS[channel][0].label, ""
-    if channel == "temperature" and describe(channel).high < np.nanmedian(values) < _MAX_USUAL_FAHRENHEIT:
+    if (
+        channel == "temperature"
+        and describe(channel).high < np.nanmedian(values) < _MAX_USUAL_FAHRENHEIT
+    ):
         unit, why = "°F", ", being too warm for °C"
     option = map_option(name, f"{channel}:UNIT")
-    remarks.append(f"{printable(name)} has no unit, and is taken as {unit}{why} ({option} sets another)")
+    remarks.append(
+        f"{printable(name)} has no unit, and is taken as {unit}{why} ({option} sets another)"
+    )
     assumed = find_unit(channel, unit)
-    return entry._replace(meaning=meaning._replace(unit=assumed), values=to_channel_unit(values, assumed))
+    return entry._replace(
+        meaning=meaning._replace(unit=assumed), values=to_channel_unit(values, assumed)
+    )
 
 
 def choose_channels(
@@ -156,7 +185,9 @@ def choose_channels(
     chosen = []
     left_out = {}
     for found in stations:
-        meanings = choose([entry.name for entry in found], [entry.meaning for entry in found], own_names=clean)
+        meanings = choose(
+            [entry.name for entry in found], [entry.meaning for entry in found], own_names=clean
+        )
         for entry, meaning in zip(found, meanings):
             if meaning.channel:
                 chosen.append(entry._replace(meaning=meaning))
@@ -181,8 +212,12 @@ def describe_left_out(left_out: dict[str, Meaning]) -> list[str]:
         if channel and meaning.kind != "another unit" and len(names[reason]) <= MAX_LISTED:
             needs_unit = UNITS[channel] and not meaning.unit
             options[reason].append(map_option(name, f"{channel}:UNIT" if needs_unit else channel))
-    hints = {reason: f"; to take it, give {' or '.join(given)}" for reason, given in options.items()}
-    return [f"left out ({reason}): {listed(names[reason])}{hints.get(reason, '')}" for reason in names]
+    hints = {
+        reason: f"; to take it, give {' or '.join(given)}" for reason, given in options.items()
+    }
+    return [
+        f"left out ({reason}): {listed(names[reason])}{hints.get(reason, '')}" for reason in names
+    ]
 
 
 def _source(entry: Measurement) -> str:

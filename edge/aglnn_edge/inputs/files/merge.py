@@ -13,7 +13,9 @@ from aglnn_edge.times import HOUR_S, format_time
 from aglnn_edge.wording.text import Say, listed, plural, printable
 
 _ROUNDING = 0.002  # the share by which two exports of one value may differ
-_SEAM_S = 2 * HOUR_S  # two downloads may disagree for this long where they meet, as at a change of the clocks
+_SEAM_S = (
+    2 * HOUR_S
+)  # two downloads may disagree for this long where they meet, as at a change of the clocks
 
 
 def sort_into_stations(sources: dict[str, list[Readings]], say: Say) -> dict[str, list[Readings]]:
@@ -27,7 +29,10 @@ def sort_into_stations(sources: dict[str, list[Readings]], say: Say) -> dict[str
         clash = _find_clash(labelled) if len(sources) > 1 else None
         names = {label: station for label, _ in labelled}
         if clash:
-            names = {label: label if station == DEFAULT_STATION else f"{station} ({label})" for label in names}
+            names = {
+                label: label if station == DEFAULT_STATION else f"{station} ({label})"
+                for label in names
+            }
             say(f"{clash}, so each is taken as a station of its own: {listed(names.values())}")
         for label, block in labelled:
             stations.setdefault(names[label], []).append(replace(block, station=names[label]))
@@ -46,25 +51,31 @@ def _find_clash(labelled: list[tuple[str, Readings]]) -> str | None:
             series = block.times_s[present], values[present]
             other, earlier = furthest.setdefault(channel, (label, series))
             if other != label and _disagree(channel, *earlier, *series):
-                return (
-                    f"{printable(other)} and {printable(label)} give different {printable(channel)} at the same times"
-                )
+                return f"{printable(other)} and {printable(label)} give different {printable(channel)} at the same times"
             if series[0][-1] > earlier[0][-1]:
                 furthest[channel] = label, series
     return None
 
 
-def _disagree(channel: str, times_s: np.ndarray, values: np.ndarray, other_s: np.ndarray, others: np.ndarray) -> bool:
+def _disagree(
+    channel: str, times_s: np.ndarray, values: np.ndarray, other_s: np.ndarray, others: np.ndarray
+) -> bool:
     """Whether most of the `others` that lie among the first series' readings, not in its gaps, differ from them."""
     step_s = np.median(np.diff(times_s)) if len(times_s) > 1 else 0.0
     after = np.searchsorted(times_s, other_s).clip(max=len(times_s) - 1)
     inside = (other_s >= times_s[0]) & (other_s <= times_s[-1])
-    among = inside & ((times_s[after] == other_s) | (times_s[after] - times_s[after - 1] <= 1.5 * step_s))
-    close = np.isclose(np.interp(other_s, times_s, values), others, _ROUNDING, describe(channel).resolution / 2)
+    among = inside & (
+        (times_s[after] == other_s) | (times_s[after] - times_s[after - 1] <= 1.5 * step_s)
+    )
+    close = np.isclose(
+        np.interp(other_s, times_s, values), others, _ROUNDING, describe(channel).resolution / 2
+    )
     differing_s = other_s[among & ~close]
     if 2 * len(differing_s) <= among.sum():
         return False
-    return 2 * len(differing_s) > min(len(times_s), len(other_s)) or bool(np.ptp(differing_s) > _SEAM_S)
+    return 2 * len(differing_s) > min(len(times_s), len(other_s)) or bool(
+        np.ptp(differing_s) > _SEAM_S
+    )
 
 
 def merge(blocks: Sequence[Readings], say: Say) -> Readings:
@@ -110,7 +121,11 @@ def _by_time(blocks: Sequence[Readings], say: Say) -> Readings:
         say(f"{plural(repeated.sum(), 'time')} came more than once, and each was made one row")
     if conflicting.any():
         example = format_time(times_s[conflicting][0])
-        say(f"at {conflicting.sum():,} of them the values differ, as at {example}; the first of each was kept")
+        say(
+            f"at {conflicting.sum():,} of them the values differ, as at {example}; the first of each was kept"
+        )
     labelled = any(block.labels is not None for block in blocks)
     marked = maintenance if maintenance.any() else None
-    return Readings(blocks[0].station, channels, times_s, values, marked, labels if labelled else None)
+    return Readings(
+        blocks[0].station, channels, times_s, values, marked, labels if labelled else None
+    )

@@ -20,7 +20,9 @@ _YES = re.compile(r"1(?:[.,]0*)?(?:e\+?0+)?|true|yes|anomaly", re.IGNORECASE)
 _NO = re.compile(r"0(?:[.,]0*)?(?:e\+?0+)?|false|no|normal", re.IGNORECASE)
 
 
-def read_stations(grid: Grid, columns: Columns, times_s: np.ndarray, say: Say) -> tuple[list[str], np.ndarray]:
+def read_stations(
+    grid: Grid, columns: Columns, times_s: np.ndarray, say: Say
+) -> tuple[list[str], np.ndarray]:
     """The stations, and each row's place among them. A name in another letter case is the same station's."""
     stated = columns.preamble.station
     default = stated if stated and not columns.clean else DEFAULT_STATION
@@ -46,10 +48,14 @@ def read_labels(grid: Grid, columns: Columns, say: Say) -> np.ndarray | None:
     if "label" not in columns.roles:
         return None
     column = columns.roles["label"]
-    labels = np.select([grid.where(column, _YES.fullmatch), grid.where(column, _NO.fullmatch)], [1.0, 0.0], np.nan)
+    labels = np.select(
+        [grid.where(column, _YES.fullmatch), grid.where(column, _NO.fullmatch)], [1.0, 0.0], np.nan
+    )
     if np.isnan(labels).all() and not columns.clean:
         return None
-    odd = np.flatnonzero(np.isnan(labels) & grid.where(column, lambda cell: cell.lower() not in ("", "nan", "na")))
+    odd = np.flatnonzero(
+        np.isnan(labels) & grid.where(column, lambda cell: cell.lower() not in ("", "nan", "na"))
+    )
     if len(odd):
         first = f"{printable(grid.texts(column)[odd[0]], 30)!r} on line {grid.lines[odd[0]]:,}"
         say(f"{plural(len(odd), 'label')} other than 1 or 0, such as {first}, taken as unknown")

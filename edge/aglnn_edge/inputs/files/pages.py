@@ -29,7 +29,9 @@ class Page(NamedTuple):
 def read_pages(path: Path, encoding: str | None) -> list[Page]:
     try:
         with path.open("rb") as file:
-            content = _read_all(gzip.GzipFile(fileobj=file) if file.peek().startswith(b"\x1f\x8b") else file)
+            content = _read_all(
+                gzip.GzipFile(fileobj=file) if file.peek().startswith(b"\x1f\x8b") else file
+            )
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"the gzip archive is damaged or cut off ({error})") from None
     except OSError as error:
@@ -37,10 +39,14 @@ def read_pages(path: Path, encoding: str | None) -> list[Page]:
     if content.startswith(b"PK\x03\x04"):
         return _sheets(content)
     if content.startswith(b"\xd0\xcf\x11\xe0"):
-        raise InputError("this is an old or password-protected Excel workbook; save it as .xlsx or CSV")
+        raise InputError(
+            "this is an old or password-protected Excel workbook; save it as .xlsx or CSV"
+        )
     if encoding or not content.isascii():
         content = _decode(content, encoding).lstrip("\ufeff").encode(errors="replace")
-    content = content.translate(None, b"\x00\x1a")  # loggers pad their files with NUL, and DOS ends them with ^Z
+    content = content.translate(
+        None, b"\x00\x1a"
+    )  # loggers pad their files with NUL, and DOS ends them with ^Z
     content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if not re.search(rb"\S", content):
         raise InputError("the file is empty")
@@ -67,9 +73,13 @@ def _decode(content: bytes, encoding: str | None) -> str:
         b"".decode(encoding)  # refuses codecs that are not for text
         return codecs.getincrementaldecoder(encoding)().decode(content)
     except LookupError:
-        raise InputError(f"unknown encoding {encoding!r}; try utf-8, utf-16, gbk or cp1252") from None
+        raise InputError(
+            f"unknown encoding {encoding!r}; try utf-8, utf-16, gbk or cp1252"
+        ) from None
     except ValueError as error:
-        raise InputError(f"the file is not in {encoding} ({error}); give the right one with --encoding") from None
+        raise InputError(
+            f"the file is not in {encoding} ({error}); give the right one with --encoding"
+        ) from None
 
 
 def _detect_encoding(content: bytes) -> str:
@@ -81,7 +91,9 @@ def _detect_encoding(content: bytes) -> str:
     candidates = _ENCODINGS + ["gb18030"] * bool(re.search(rb"[\x81-\xfe]{2}", content))
     matches = charset_normalizer.from_bytes(content[:end], cp_isolation=candidates, threshold=1.0)
     if not matches:
-        raise InputError("this is not text in UTF-8, UTF-16, GBK or Windows-1252; if it is text, give --encoding")
+        raise InputError(
+            "this is not text in UTF-8, UTF-16, GBK or Windows-1252; if it is text, give --encoding"
+        )
     # Other text is hardly ever valid UTF-8, while accents in UTF-8 do pass for Chinese.
     return min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset).encoding
 
@@ -90,7 +102,9 @@ def _sheets(content: bytes) -> list[Page]:
     import openpyxl
 
     try:
-        _check_size(sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist()))
+        _check_size(
+            sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist())
+        )
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about styles and extensions, which hold no readings
             workbook = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
@@ -107,7 +121,9 @@ def _sheets(content: bytes) -> list[Page]:
     except InputError:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
-        raise InputError(f"this is a zip archive, but not a workbook that can be read ({error}); unpack it") from None
+        raise InputError(
+            f"this is a zip archive, but not a workbook that can be read ({error}); unpack it"
+        ) from None
 
 
 def _cell_text(value: object) -> str:

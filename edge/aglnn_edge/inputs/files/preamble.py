@@ -18,8 +18,12 @@ class Preamble(NamedTuple):
     station: str | None = None
     zones: tuple[str, ...] = ()
     date_order: str | None = None
-    parameter: str = ""  # the one channel that the lines name, in their words, for a column that is only "Value"
-    units: tuple[tuple[str, str], ...] = ()  # each after its channel, or after "" if it is for any that it fits
+    parameter: str = (
+        ""  # the one channel that the lines name, in their words, for a column that is only "Value"
+    )
+    units: tuple[
+        tuple[str, str], ...
+    ] = ()  # each after its channel, or after "" if it is for any that it fits
 
     def units_of(self, name: str) -> str:
         """Every unit that is stated for a column, if its name has none."""
@@ -27,7 +31,11 @@ class Preamble(NamedTuple):
         if meaning.unit or not meaning.likeliest:
             return ""
         own = [text for subject, text in self.units if subject == meaning.likeliest]
-        fitting = [text for subject, text in self.units if not subject and interpret(meaning.likeliest, text).channel]
+        fitting = [
+            text
+            for subject, text in self.units
+            if not subject and interpret(meaning.likeliest, text).channel
+        ]
         return "; ".join(own or fitting)
 
 
@@ -63,7 +71,9 @@ def read_preamble(lines: Sequence[str], earlier: Preamble) -> Preamble:
 
 def _parameter(lines: Sequence[str]) -> str:
     """As in "Parameter: Turbidity" or "Export - Water Temp.Working@Weir". A channel late in a sentence is no title."""
-    titles = [line for line in lines if "another quantity" not in kinds_of(line.rpartition(":")[0])]  # no settings
+    titles = [
+        line for line in lines if "another quantity" not in kinds_of(line.rpartition(":")[0])
+    ]  # no settings
     texts = [_after_key(line).partition("@")[0].replace(".", ", ") for line in titles]
     named = {interpret(" ".join(words_of(text)[:3])).likeliest: text for text in texts}
     named.pop("", None)
@@ -85,7 +95,9 @@ def _units(lines: Sequence[tuple[str, str]]) -> Iterator[tuple[str, str]]:
             meaning = interpret(clause)
             if any(number.isdigit() and has_unit(word) for number, word in zip(words, words[1:])):
                 continue  # "Depth: 3 ft" is a setting
-            if meaning.unit and (meaning.channel or meaning.kind or {"in", "unit", "units"} & set(words)):
+            if meaning.unit and (
+                meaning.channel or meaning.kind or {"in", "unit", "units"} & set(words)
+            ):
                 yield meaning.likeliest, meaning.unit.spellings.split()[0]
             elif role == "unit" or all(map(has_unit, words_of(line))):
                 yield from product([subject], filter(has_unit, words))

@@ -40,7 +40,9 @@ class ReadResult(NamedTuple):
         return bool(self.assumed_zones)
 
 
-def read_files(paths: Sequence[Path], options: ReadOptions | None = None, *, keep_sentinels: bool = True) -> ReadResult:
+def read_files(
+    paths: Sequence[Path], options: ReadOptions | None = None, *, keep_sentinels: bool = True
+) -> ReadResult:
     """Every station's readings in the files.
 
     A sentinel such as -9999 is missing in an export. In a clean file it stays, unless `keep_sentinels` is off,
@@ -53,26 +55,44 @@ def read_files(paths: Sequence[Path], options: ReadOptions | None = None, *, kee
         return first
     # Only a first reading shows which stations there are, and so which zones are needed.
     zones = sorted({options.zone_of(readings.station) for readings in first.stations})
-    results = {zone: first if zone == "UTC" else read(options._replace(timezone=zone)) for zone in zones}
+    results = {
+        zone: first if zone == "UTC" else read(options._replace(timezone=zone)) for zone in zones
+    }
     if len(zones) == 1:
         return results[zones[0]]
-    stations = [own for zone in zones for own in results[zone].stations if options.zone_of(own.station) == zone]
-    notices = [line for zone, result in results.items() for line in (f"for the stations in {zone}:", *result.notices)]
+    stations = [
+        own
+        for zone in zones
+        for own in results[zone].stations
+        if options.zone_of(own.station) == zone
+    ]
+    notices = [
+        line
+        for zone, result in results.items()
+        for line in (f"for the stations in {zone}:", *result.notices)
+    ]
     return ReadResult(stations, notices, tuple(zones))
 
 
 def read_frame(frame: pd.DataFrame, options: ReadOptions | None = None) -> ReadResult:
     """Every station's readings in a DataFrame, read as its CSV would be. The times are a column, or the index."""
     if isinstance(frame.index, pd.DatetimeIndex):
-        frame = frame if "timestamp" in frame.columns else frame.rename_axis("timestamp").reset_index()
+        frame = (
+            frame if "timestamp" in frame.columns else frame.rename_axis("timestamp").reset_index()
+        )
     elif any(frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     page = Page(frame.to_csv(index=False, lineterminator="\n").encode(errors="replace"))
-    return _read([Path("DataFrame")], lambda *_: [page], options or ReadOptions(), keep_sentinels=True)
+    return _read(
+        [Path("DataFrame")], lambda *_: [page], options or ReadOptions(), keep_sentinels=True
+    )
 
 
 def _read(
-    paths: list[Path], pages_of: Callable[..., list[Page]], options: ReadOptions, keep_sentinels: bool
+    paths: list[Path],
+    pages_of: Callable[..., list[Page]],
+    options: ReadOptions,
+    keep_sentinels: bool,
 ) -> ReadResult:
     zone = options.timezone or "UTC"
     find_zone(zone)  # so that a wrong one is refused, also if no file needs it
@@ -84,12 +104,17 @@ def _read(
     sources: dict[str, list[Readings]] = {}
     for tables, file_label in zip(files, _labels(paths)):
         for table, blocks in zip(tables, _read_tables(tables, options, times, keep_sentinels)):
-            notices += [f"{table.title}:", *(f"  {notice}" for notice in dict.fromkeys(table.notices))]
+            notices += [
+                f"{table.title}:",
+                *(f"  {notice}" for notice in dict.fromkeys(table.notices)),
+            ]
             label = f"{file_label} {table.sheet}".strip() if len(tables) > 1 else file_label
             sources.setdefault(label, []).extend(blocks)
     mapping.check_all_used(chain.from_iterable(table.columns.names for table in every_table))
     stations = _merge_stations(sort_into_stations(sources, notices.append), notices)
-    return ReadResult(stations, notices, (zone,) if any(table.zone_assumed for table in every_table) else ())
+    return ReadResult(
+        stations, notices, (zone,) if any(table.zone_assumed for table in every_table) else ()
+    )
 
 
 def _open_file(
@@ -106,8 +131,12 @@ def _read_tables(
     with _about(tables[0].path):
         read = [table.read(options, times, keep_sentinels=keep_sentinels) for table in tables]
         if all(np.isnan(block.values).all() for block in chain.from_iterable(read)):
-            reasons = "".join(f"; {line}" for table in tables for line in describe_left_out(table.left_out))
-            raise InputError(f'no column is a channel with numbers in it; name one with --map "Header=ph"{reasons}')
+            reasons = "".join(
+                f"; {line}" for table in tables for line in describe_left_out(table.left_out)
+            )
+            raise InputError(
+                f'no column is a channel with numbers in it; name one with --map "Header=ph"{reasons}'
+            )
     return read
 
 
@@ -148,12 +177,17 @@ def _open_tables(path: Path, pages: Sequence[Page], mapping: ColumnMap) -> list[
     remarks: list[str] = []
     for page in pages:
         try:
-            found += [(page.sheet, section) for section in find_sections(page.content, mapping, remarks.append)]
+            found += [
+                (page.sheet, section)
+                for section in find_sections(page.content, mapping, remarks.append)
+            ]
         except NoTableError as error:
             failures.append(error)
     if not found:
         raise failures[0] if failures else InputError("the workbook is empty")
-    sheets = {sheet for sheet, section in found if section.header.convincing} or {sheet for sheet, _ in found}
+    sheets = {sheet for sheet, section in found if section.header.convincing} or {
+        sheet for sheet, _ in found
+    }
     details = b"".join(page.content[:_DETAILS_BYTES] for page in pages if page.sheet not in sheets)
     units = read_preamble(details.decode(errors="replace").splitlines(), Preamble()).units
     tables = []
@@ -162,7 +196,9 @@ def _open_tables(path: Path, pages: Sequence[Page], mapping: ColumnMap) -> list[
             section.preamble = section.preamble._replace(units=section.preamble.units or units)
             tables.append(FileTable(path, sheet, section, mapping))
         else:
-            remarks.append(f"left out (sheet {printable(sheet)} has no channel): {listed(section.header.names)}")
+            remarks.append(
+                f"left out (sheet {printable(sheet)} has no channel): {listed(section.header.names)}"
+            )
     tables[0].notices += remarks
     return tables
 

@@ -17,7 +17,13 @@ from aglnn_edge.inputs.files.layout import Section
 from aglnn_edge.inputs.files.long_table import read_long_table, refuse_sensors_in_turn
 from aglnn_edge.inputs.files.mapping import ColumnMap
 from aglnn_edge.inputs.files.measurements import choose_channels, read_columns
-from aglnn_edge.inputs.files.timestamps import TimeColumn, before_clock_was_set, find_years, settle_order, to_utc
+from aglnn_edge.inputs.files.timestamps import (
+    TimeColumn,
+    before_clock_was_set,
+    find_years,
+    settle_order,
+    to_utc,
+)
 from aglnn_edge.inputs.options import ReadOptions
 from aglnn_edge.inputs.stamps import LEAP_YEAR
 from aglnn_edge.readings import DEFAULT_STATION, Readings
@@ -40,7 +46,9 @@ class FileTable:
         self._grid = Grid(section, self.columns.texts, self.notices.append, sheet=bool(sheet))
         self.times = TimeColumn(*map(self._grid.texts, self.columns.times))
 
-    def read(self, options: ReadOptions, together: Sequence[TimeColumn], *, keep_sentinels: bool) -> list[Readings]:
+    def read(
+        self, options: ReadOptions, together: Sequence[TimeColumn], *, keep_sentinels: bool
+    ) -> list[Readings]:
         """Blocks of rows as written: one for each station and, in a long table, parameter."""
         grid = self._grid
         columns = self.columns
@@ -62,13 +70,19 @@ class FileTable:
             measurements, self.left_out = choose_channels(found, say, clean=False)
             parts = [(entry.rows, [entry]) for entry in measurements]
         else:
-            found = [read_columns(grid, columns, self._mapping, keep_sentinels=keep_sentinels and columns.clean)]
+            found = [
+                read_columns(
+                    grid, columns, self._mapping, keep_sentinels=keep_sentinels and columns.clean
+                )
+            ]
             measurements, self.left_out = choose_channels(found, say, clean=columns.clean)
             refuse_sensors_in_turn(grid, columns, measurements, station_of_row, times_s)
             parts = [(np.arange(len(times_s)), measurements)] if measurements else []
         labels = metadata.read_labels(grid, columns, say)
         maintenance = metadata.read_maintenance(grid, columns, say)
-        table = Readings(DEFAULT_STATION, (), times_s, np.empty((len(times_s), 0)), maintenance, labels)
+        table = Readings(
+            DEFAULT_STATION, (), times_s, np.empty((len(times_s), 0)), maintenance, labels
+        )
         del self._grid, grid  # its cells take several times the room of the readings
         blocks = []
         for rows, entries in parts:
@@ -80,20 +94,34 @@ class FileTable:
                 blocks.append(replace(block[own] if len(groups) > 1 else block, station=name))
         return blocks
 
-    def _times_s(self, options: ReadOptions, together: Sequence[TimeColumn]) -> tuple[np.ndarray, bool]:
+    def _times_s(
+        self, options: ReadOptions, together: Sequence[TimeColumn]
+    ) -> tuple[np.ndarray, bool]:
         grid = self._grid
         columns = self.columns
         say = self.notices.append
         order = options.date_order or settle_order(self.times, columns.date_order, together, say)
-        keys = [grid.distinct(columns.roles[role])[1] for role in ("station", "parameter") if role in columns.roles]
+        keys = [
+            grid.distinct(columns.roles[role])[1]
+            for role in ("station", "parameter")
+            if role in columns.roles
+        ]
         series = group_rows(*keys) if keys else [np.arange(len(grid))]
         months = self.times.yearless_months(order)
-        years = LEAP_YEAR if months is None else find_years(months, series, options.year, self.path.name, say)
+        years = (
+            LEAP_YEAR
+            if months is None
+            else find_years(months, series, options.year, self.path.name, say)
+        )
         row_zones = self.times.zones
         if "zone" in columns.roles and not any(row_zones[0]):
             row_zones = grid.distinct(columns.roles["zone"])
-            say(f"each time is in the zone that {printable(columns.names[columns.roles['zone']])} gives")
-        return to_utc(self.times.wall_s(order, years), row_zones, columns.zones, series, options.timezone, say)
+            say(
+                f"each time is in the zone that {printable(columns.names[columns.roles['zone']])} gives"
+            )
+        return to_utc(
+            self.times.wall_s(order, years), row_zones, columns.zones, series, options.timezone, say
+        )
 
     def _report_untimed(self, timed: np.ndarray) -> None:
         """Trailers and totals have no time. If many rows have none, the times have been misread."""
@@ -107,5 +135,7 @@ class FileTable:
         problem = f"line {self._grid.lines[rows[first]]:,} has no time that can be read"
         problem += f" ({printable(written[first], 40)!r})" if written[first] else ""
         if len(numbered) > max(2, timed.sum() / 10) or not timed.any():
-            raise InputError(f"{problem}, nor have {len(rows) - 1:,} more; check the dates, --date-order and --year")
+            raise InputError(
+                f"{problem}, nor have {len(rows) - 1:,} more; check the dates, --date-order and --year"
+            )
         self.notices.append(f"{problem}; {plural(len(rows), 'such line')} left out")

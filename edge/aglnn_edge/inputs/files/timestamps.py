@@ -15,12 +15,20 @@ from aglnn_edge.errors import InputError
 from aglnn_edge.inputs import stamps
 from aglnn_edge.inputs.files.grid import Cells
 from aglnn_edge.inputs.options import DATE_ORDERS
-from aglnn_edge.inputs.zones import follows_seasons, localise, standard_zone, steps_back_in_autumn, zone_in
+from aglnn_edge.inputs.zones import (
+    follows_seasons,
+    localise,
+    standard_zone,
+    steps_back_in_autumn,
+    zone_in,
+)
 from aglnn_edge.times import DAY_S, find_zone
 from aglnn_edge.wording.text import Say, printable
 
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
-_CLOCK_STARTS_S = np.array([stamps.midnight_s(year, 1, 1) for year in (1900, 1904, 1970, 1980, 2000, 2001)])
+_CLOCK_STARTS_S = np.array(
+    [stamps.midnight_s(year, 1, 1) for year in (1900, 1904, 1970, 1980, 2000, 2001)]
+)
 _UNREAD_CLOCK = stamps.Clock(np.nan, "")
 
 
@@ -34,7 +42,11 @@ class TimeColumn:
         self._dates: list[str] = []
         self._days: dict[str, tuple[stamps.Day | None, ...]] = {}
         if clock_texts is None and not stamps.is_dated(first) and not re.fullmatch(r"\d{6}", first):
-            unpacked = [stamps.unpack(text.strip()) for text in texts[:1000]] if stamps.unpack(first) else []
+            unpacked = (
+                [stamps.unpack(text.strip()) for text in texts[:1000]]
+                if stamps.unpack(first)
+                else []
+            )
             if sum(map(bool, unpacked)) <= 0.9 * len(unpacked):
                 self._read_counts(texts, first)
                 return
@@ -53,7 +65,9 @@ class TimeColumn:
 
     def _read_counts(self, texts: np.ndarray, first: str) -> None:
         """Times as one number: a count since 1970, or a spreadsheet's day number."""
-        numbers = pd.to_numeric(np.array([text.replace(",", ".") for text in (first, *texts)], object), errors="coerce")
+        numbers = pd.to_numeric(
+            np.array([text.replace(",", ".") for text in (first, *texts)], object), errors="coerce"
+        )
         if stamps.is_serial(numbers[0]):
             seconds = np.round((numbers[1:] - stamps.SPREADSHEET_DAY_OF_1970) * DAY_S)
         else:
@@ -75,7 +89,9 @@ class TimeColumn:
         days = self.days(order)
         for year in np.unique(years):
             rows = np.broadcast_to(years == year, wall_s.shape)
-            midnights_s = [day and stamps.midnight_s(day.year or int(year), day.month, day.day) for day in days]
+            midnights_s = [
+                day and stamps.midnight_s(day.year or int(year), day.month, day.day) for day in days
+            ]
             wall_s[rows] = np.array(midnights_s, float)[self._date_of_row[rows]]
         return wall_s + self._seconds
 
@@ -83,10 +99,16 @@ class TimeColumn:
         """Each row's month, or 0, if most dates have no year."""
         days = self.days(order)
         months = np.array([day.month if day and day.year is None else 0 for day in days])
-        return months[self._date_of_row] if 2 * np.count_nonzero(months) > sum(map(bool, days)) else None
+        return (
+            months[self._date_of_row]
+            if 2 * np.count_nonzero(months) > sum(map(bool, days))
+            else None
+        )
 
 
-def settle_order(column: TimeColumn, stated: str | None, together: Sequence[TimeColumn], say: Say) -> str:
+def settle_order(
+    column: TimeColumn, stated: str | None, together: Sequence[TimeColumn], say: Say
+) -> str:
     """The order of day, month and year. Files that cannot settle it alone may do so together."""
     orders = _likeliest_orders([column])
     if stated and any(column.days(stated) == column.days(order) for order in orders):
@@ -96,7 +118,9 @@ def settle_order(column: TimeColumn, stated: str | None, together: Sequence[Time
         orders = [order for order in orders if column.days(order) in joint] or orders
     if len(orders) > 1:
         choices = " or ".join(f"--date-order {order} ({_ORDER_NAMES[order]})" for order in orders)
-        raise InputError(f"dates such as {printable(column.example)!r} can be read more than one way; give {choices}")
+        raise InputError(
+            f"dates such as {printable(column.example)!r} can be read more than one way; give {choices}"
+        )
     if len({column.days(order) for order in DATE_ORDERS}) > 1:
         against = f", though the header says {_ORDER_NAMES[stated]}" if stated else ""
         say(f"dates are read {_ORDER_NAMES[orders[0]]}, the only order that fits them{against}")
@@ -105,7 +129,9 @@ def settle_order(column: TimeColumn, stated: str | None, together: Sequence[Time
 
 def _likeliest_orders(columns: Sequence[TimeColumn]) -> list[str]:
     """The orders that give the most real dates and the steadiest interval, less those that agree with another."""
-    readings = {tuple(column.days(order) for column in columns): order for order in reversed(DATE_ORDERS)}
+    readings = {
+        tuple(column.days(order) for column in columns): order for order in reversed(DATE_ORDERS)
+    }
     if len(readings) == 1:
         return list(readings.values())
     fits = {order: _fit(columns, order) for order in readings.values()}
@@ -129,11 +155,15 @@ def _fit(columns: Sequence[TimeColumn], order: str) -> _Fit:
     usual = np.sort(steps)[(len(steps) - 1) // 2] if len(steps) else 1.0
     breaks = np.count_nonzero((steps > 1.5 * usual) | (steps < usual / 1.5))
     unread = int(np.count_nonzero(np.isnan(wall_s)))
-    cost = float(2.5 * unread + breaks)  # no order may gain by losing a row, which mends two breaks at most
+    cost = float(
+        2.5 * unread + breaks
+    )  # no order may gain by losing a row, which mends two breaks at most
     return _Fit(unread, cost, steady=bool(breaks <= len(steps) / 4))
 
 
-def find_years(months: np.ndarray, series: Iterable[np.ndarray], year: int | None, name: str, say: Say) -> np.ndarray:
+def find_years(
+    months: np.ndarray, series: Iterable[np.ndarray], year: int | None, name: str, say: Say
+) -> np.ndarray:
     """Each row's year, counting up from the first at each New Year."""
     turns = np.zeros(len(months), int)
     for rows in series:
@@ -144,15 +174,23 @@ def find_years(months: np.ndarray, series: Iterable[np.ndarray], year: int | Non
         turns[rows[1:]] = np.cumsum((steps <= -6).astype(int) - (steps == 11))
         turns[rows] -= turns[rows].min(initial=0)
     for rows in series:  # a series that starts after the others' New Year
-        if turns.any() and not turns[rows].any() and months[rows].max() < months[turns == 0].max() - 6:
+        if (
+            turns.any()
+            and not turns[rows].any()
+            and months[rows].max() < months[turns == 0].max() - 6
+        ):
             turns[rows] = 1
     if year is None:
-        named = re.search(r"(?<!\d)((?:19|20)\d\d)(?:[-_.年]?(0[1-9]|1[0-2])(?:\d\d)*)?(?!\d)", name)
+        named = re.search(
+            r"(?<!\d)((?:19|20)\d\d)(?:[-_.年]?(0[1-9]|1[0-2])(?:\d\d)*)?(?!\d)", name
+        )
         if not named:
             raise InputError("the dates have no year, and nor has the file's name; give --year")
         in_named_month = turns[months == int(named[2] or -1)]
         year = int(named[1]) - (int(in_named_month.min()) if len(in_named_month) else 0)
-        say(f"the dates have no year; they start in {year}, going by the file's name (--year sets another)")
+        say(
+            f"the dates have no year; they start in {year}, going by the file's name (--year sets another)"
+        )
     return year + turns
 
 
@@ -165,16 +203,25 @@ def before_clock_was_set(times_s: np.ndarray) -> np.ndarray:
 
 
 def to_utc(
-    wall_s: np.ndarray, row_zones: Cells, stated: Sequence[str], series: list[np.ndarray], given: str | None, say: Say
+    wall_s: np.ndarray,
+    row_zones: Cells,
+    stated: Sequence[str],
+    series: list[np.ndarray],
+    given: str | None,
+    say: Say,
 ) -> tuple[np.ndarray, bool]:
     """A row's own zone comes first, then the file's. True if one had to be assumed: the `given` one, or else UTC."""
     names, codes = row_zones
     name_of_row = np.where(np.isnan(wall_s), -1, codes % len(names))  # -1 for a row with no time
-    zones = {index: zone_in(names[index]) for index in np.sort(pd.unique(name_of_row)) if index >= 0}
+    zones = {
+        index: zone_in(names[index]) for index in np.sort(pd.unique(name_of_row)) if index >= 0
+    }
     zoneless = [names[index] for index, zone in zones.items() if not zone]
     of_file = None
     if zoneless:
-        of_file = _file_zone([*stated, *filter(None, zoneless)], wall_s[max(series, key=len)], given, say)
+        of_file = _file_zone(
+            [*stated, *filter(None, zoneless)], wall_s[max(series, key=len)], given, say
+        )
     elif given:
         say("each time states its zone, so --timezone is not used")
     times_s = wall_s.copy()
@@ -193,18 +240,26 @@ def _localise(wall_s: np.ndarray, zone: tzinfo, say: Say) -> np.ndarray:
     times_s = localise(wall_s, zone)
     if times_s is None:
         standard = standard_zone(zone, wall_s[0])
-        say(f"the times run through an hour that summer time skips, so the clock is taken to stay on {standard}")
+        say(
+            f"the times run through an hour that summer time skips, so the clock is taken to stay on {standard}"
+        )
         return wall_s - standard.utcoffset(None).total_seconds()
     return times_s
 
 
-def _file_zone(stated: Sequence[str], wall_s: np.ndarray, given: str | None, say: Say) -> tzinfo | None:
+def _file_zone(
+    stated: Sequence[str], wall_s: np.ndarray, given: str | None, say: Say
+) -> tzinfo | None:
     """The zone for times that have none of their own. None if the file does not settle it."""
     zones = list(map(zone_in, stated))
     listed = " and ".join(dict.fromkeys(repr(printable(text)) for text in stated))
     zone = zones[0] if zones and zones.count(zones[0]) == len(zones) else None
     if zone is None:
-        doubt = f"the file's zones, {listed}, conflict" if all(zones) else f"the file's zone, {listed}, is not known"
+        doubt = (
+            f"the file's zones, {listed}, conflict"
+            if all(zones)
+            else f"the file's zone, {listed}, is not known"
+        )
         taken = given or "UTC (--timezone sets another)"
         say(f"{doubt if zones else 'the file states no time zone'}, so times are taken as {taken}")
         return None
@@ -213,8 +268,12 @@ def _file_zone(stated: Sequence[str], wall_s: np.ndarray, given: str | None, say
         say(f"the file's zone, {listed}, is one season's, so times are taken as {given}")
         return find_zone(given)
     if not given and zone.utcoffset(None) and steps_back_in_autumn(wall_s):
-        raise InputError(f"the clock goes back an hour, so {listed} is one season's; give --timezone REGION")
-    say(f"times are in the zone that the file states, {listed}{'; --timezone is not used' if given else ''}")
+        raise InputError(
+            f"the clock goes back an hour, so {listed} is one season's; give --timezone REGION"
+        )
+    say(
+        f"times are in the zone that the file states, {listed}{'; --timezone is not used' if given else ''}"
+    )
     return zone
 
 

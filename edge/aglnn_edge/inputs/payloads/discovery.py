@@ -64,28 +64,38 @@ class Heard:
 
     source: Source | None = None
     reader: SourceReader | None = None  # of the last message, since a frame may go on in the next
-    samples: list[Sample] = field(default_factory=list)  # the newest of each station and set of channels
+    samples: list[Sample] = field(
+        default_factory=list
+    )  # the newest of each station and set of channels
     leads_s: list[float] = field(default_factory=list)  # sensor time less arrival time
     zoneless: bool = False
     left_out: dict[str, str] = field(default_factory=dict)
     problem: str = "no reading of a known channel"
 
-    def take(self, guess: Source, topic: str, payload: bytes, arrival_s: float, retained: bool) -> None:
+    def take(
+        self, guess: Source, topic: str, payload: bytes, arrival_s: float, retained: bool
+    ) -> None:
         if self.reader is None or self.reader.source.format != "hj212":
             self.reader = SourceReader(guess)
         source = self.reader.source
         samples = self.reader.read(topic, payload, arrival_s, self.left_out, unread=[])
         if not samples:
             if source.format in _LORAWAN and topic.endswith("/up") and not self.left_out:
-                self.problem = "no decoded values; give the device a payload formatter in the network server"
+                self.problem = (
+                    "no decoded values; give the device a payload formatter in the network server"
+                )
             return
         self.source = source
-        self.samples = list({(each.station, *each.values): each for each in self.samples + samples}.values())
+        self.samples = list(
+            {(each.station, *each.values): each for each in self.samples + samples}.values()
+        )
         times_s = [sample.time_s for sample in samples if sample.timed]
         # A retained message may be of any age, and an hourly frame of HJ 212 is an hour old.
         if times_s and not retained and source.format != "hj212":
             self.leads_s = [*self.leads_s[1 - _LEADS_KEPT :], max(times_s) - arrival_s]
-            shifted = SourceReader(replace(source, timezone="UTC+1")).read(topic, payload, arrival_s, {}, unread=[])
+            shifted = SourceReader(replace(source, timezone="UTC+1")).read(
+                topic, payload, arrival_s, {}, unread=[]
+            )
             self.zoneless = shifted[0].time_s != samples[0].time_s
 
     @property
@@ -93,7 +103,11 @@ class Heard:
         """How far the sensor's times sit from their arrival, if that looks like a time zone. Else 0."""
         lead_s = statistics.median(self.leads_s) if self.leads_s else 0.0
         offset_s = round(lead_s / _ZONE_STEP_S) * _ZONE_STEP_S
-        return offset_s if offset_s / HOUR_S in _ZONE_HOURS and abs(lead_s - offset_s) < _ZONE_TOLERANCE_S else 0
+        return (
+            offset_s
+            if offset_s / HOUR_S in _ZONE_HOURS and abs(lead_s - offset_s) < _ZONE_TOLERANCE_S
+            else 0
+        )
 
 
 class Survey:
@@ -110,14 +124,22 @@ class Survey:
             return
         heard = self.topics.setdefault(topic, Heard())
         try:
-            guess = _guess_source(topic, payload[: MAX_PAYLOAD_BYTES + 1].decode("utf-8-sig", "replace"))
+            guess = _guess_source(
+                topic, payload[: MAX_PAYLOAD_BYTES + 1].decode("utf-8-sig", "replace")
+            )
             heard.take(guess, topic, payload, arrival_s, retained)
         except InputError as error:
-            heard.problem = "Sparkplug B is not supported" if topic.startswith("spBv1.0/") else str(error)
+            heard.problem = (
+                "Sparkplug B is not supported" if topic.startswith("spBv1.0/") else str(error)
+            )
 
     def blocks(self) -> list[str]:
         """One block of TOML for each source, with what was heard in comments."""
-        sources = {topic: _with_zone(heard.source, heard) for topic, heard in self.topics.items() if heard.source}
+        sources = {
+            topic: _with_zone(heard.source, heard)
+            for topic, heard in self.topics.items()
+            if heard.source
+        }
         # A filter that would also catch a topic which must be read another way gives way to the topic itself.
         kinds = {repr(source): source for source in sources.values()}.values()
         clashing = {
@@ -130,17 +152,26 @@ class Survey:
         for topic, source in sorted(sources.items()):
             sources[topic] = replace(source, topic=topic) if source.topic in clashing else source
             groups[repr(sources[topic])].append(topic)
-        return [_block(sources[names[0]], {name: self.topics[name] for name in names}) for names in groups.values()]
+        return [
+            _block(sources[names[0]], {name: self.topics[name] for name in names})
+            for names in groups.values()
+        ]
 
     def remarks(self) -> list[str]:
         """A line for each topic that needs no block, or for which none was found."""
-        lines = [f"{printable(topic, 200)}: needs no [[source]]" for topic in sorted(self.own_topics)]
+        lines = [
+            f"{printable(topic, 200)}: needs no [[source]]" for topic in sorted(self.own_topics)
+        ]
         for topic, heard in sorted(self.topics.items()):
             if heard.source is None:
                 numbers = f" among {listed(heard.left_out)}" if heard.left_out else ""
                 lines.append(f"{printable(topic, 200)}: {heard.problem}{numbers}")
         extra = len(lines) - MAX_LISTED
-        return lines if extra <= 0 else [*lines[:MAX_LISTED], f"and {extra:,} more topics; --topic narrows the search"]
+        return (
+            lines
+            if extra <= 0
+            else [*lines[:MAX_LISTED], f"and {extra:,} more topics; --topic narrows the search"]
+        )
 
 
 def _guess_source(topic: str, text: str) -> Source:
@@ -156,8 +187,13 @@ def _guess_source(topic: str, text: str) -> Source:
     record = next((each for each in find_records(document, None) if isinstance(each, dict)), {})
     stated = find_role(record, "station")
     wild = {channel_level(levels)} if name == "value" else set()
-    telling = sorted({index for index, level in enumerate(levels) if not _GENERIC.fullmatch(squash(level))} - wild)
-    named = [index for index in telling if stated in ("", levels[index])][-1:]  # the level that names the station
+    telling = sorted(
+        {index for index, level in enumerate(levels) if not _GENERIC.fullmatch(squash(level))}
+        - wild
+    )
+    named = [index for index in telling if stated in ("", levels[index])][
+        -1:
+    ]  # the level that names the station
     places = [index + 1 for index in named if name != "senml"] or _station_keys(record, stated)
     return Source(_filter(levels, {*wild, *named}), name, f"{{{places[0]}}}" if places else None)
 
@@ -189,7 +225,10 @@ def _with_zone(source: Source, heard: Heard) -> Source:
     if not (heard.zoneless and heard.offset_s):
         return source
     hours, seconds = divmod(abs(heard.offset_s), HOUR_S)
-    return replace(source, timezone=f"UTC{'+' if heard.offset_s > 0 else '-'}{hours:02.0f}:{seconds / MINUTE_S:02.0f}")
+    return replace(
+        source,
+        timezone=f"UTC{'+' if heard.offset_s > 0 else '-'}{hours:02.0f}:{seconds / MINUTE_S:02.0f}",
+    )
 
 
 def _block(source: Source, topics: dict[str, Heard]) -> str:
@@ -197,8 +236,14 @@ def _block(source: Source, topics: dict[str, Heard]) -> str:
     kept = [heard for topic, heard in topics.items() if _channel_name(topic) not in rivals]
     comments = [*_value_comments(kept), *_time_comments(source, topics)]
     settings = asdict(replace(source, ignore=rivals))
-    lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in settings.items() if value]
-    return "\n".join([*(f"# {comment}" for comment in dict.fromkeys(comments)), "[[source]]", *lines])
+    lines = [
+        f"{key} = {json.dumps(value, ensure_ascii=False)}"
+        for key, value in settings.items()
+        if value
+    ]
+    return "\n".join(
+        [*(f"# {comment}" for comment in dict.fromkeys(comments)), "[[source]]", *lines]
+    )
 
 
 def _value_comments(topics: list[Heard]) -> Iterator[str]:
@@ -219,7 +264,11 @@ def _time_comments(source: Source, topics: dict[str, Heard]) -> Iterator[str]:
         if heard.offset_s:
             gap = f"{abs(heard.offset_s) / HOUR_S:g} h {'ahead of' if heard.offset_s > 0 else 'behind'} their arrival"
             advice = "If the clock follows summer time, name its region as the timezone"
-            advice = advice if heard.zoneless else 'They state their zone, so check the clock, or set time = "arrival"'
+            advice = (
+                advice
+                if heard.zoneless
+                else 'They state their zone, so check the clock, or set time = "arrival"'
+            )
             yield f"Times on {printable(topic, 200)} are {gap}. {advice}."
         if source.format == "json" and not all(sample.timed for sample in heard.samples):
             yield "No time was found, so arrival stands in. If the messages have one, set time to its path."

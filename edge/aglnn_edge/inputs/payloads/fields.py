@@ -15,13 +15,21 @@ from aglnn_edge.errors import InputError
 from aglnn_edge.inputs.flags import rejects, subjects_of
 from aglnn_edge.inputs.names import as_further_probe, assign, choose, is_one_of_several
 from aglnn_edge.inputs.numbers import sentinels, to_channel_unit
-from aglnn_edge.inputs.payloads.records import MAX_NAME_LENGTH, Leaf, find_leaves, to_number, why_not_inside
+from aglnn_edge.inputs.payloads.records import (
+    MAX_NAME_LENGTH,
+    Leaf,
+    find_leaves,
+    to_number,
+    why_not_inside,
+)
 from aglnn_edge.wording.text import printable
 
 LeftOut = Dict[str, str]  # the name of each number that gave no value, with the reason
 Layout = Tuple[Tuple[str, str, str], ...]  # the path, name and unit of each leaf
 
-_LIKE_A_NUMBER = re.compile(r"[-+<>\[ ]*[.,]?\d[\d.,]*(?:[eE][-+]?\d+|[^\d:/-].*)?")  # but not a date or a clock
+_LIKE_A_NUMBER = re.compile(
+    r"[-+<>\[ ]*[.,]?\d[\d.,]*(?:[eE][-+]?\d+|[^\d:/-].*)?"
+)  # but not a date or a clock
 _AS_SENT = Field()
 _HOUSEKEEPING = Meaning(kind="housekeeping")
 
@@ -35,18 +43,26 @@ class FieldReader:
         self._own = own
         self._ignored = set(map(str.lower, source.ignore))
         self._fields = {assign(channel).channel: field for channel, field in source.fields.items()}
-        self._named = {(field.path or channel).lower(): channel for channel, field in self._fields.items()}
+        self._named = {
+            (field.path or channel).lower(): channel for channel, field in self._fields.items()
+        }
         self._flags = lru_cache(maxsize=256)(self._find_flags)
-        self.meanings = lru_cache(maxsize=256)(self._interpret)  # a gateway sends the same few layouts
+        self.meanings = lru_cache(maxsize=256)(
+            self._interpret
+        )  # a gateway sends the same few layouts
 
-    def read(self, holder: Any, name: str, temperature_unit: str, left_out: LeftOut) -> dict[str, float]:
+    def read(
+        self, holder: Any, name: str, temperature_unit: str, left_out: LeftOut
+    ) -> dict[str, float]:
         """The values in an object, in the channels' units. `name` stands in for that of a lone {"value": 7.1}."""
         leaves = find_leaves(holder, name[:MAX_NAME_LENGTH])
         layout = tuple(leaf[:3] for leaf in leaves)
         rejected = self._rejected(leaves, layout)
         values = {}
         unreadable = []
-        for index, (leaf, (meaning, field)) in enumerate(zip(leaves, self.meanings(layout, temperature_unit))):
+        for index, (leaf, (meaning, field)) in enumerate(
+            zip(leaves, self.meanings(layout, temperature_unit))
+        ):
             number = to_number(leaf.value) if meaning.channel else None
             if number is None:
                 if index not in rejected and _is_measurement(leaf, meaning):
@@ -93,18 +109,26 @@ class FieldReader:
         message_units = {"temperature": temperature_unit}
         results = []
         for (_, name, stated), meaning in zip(leaves, chosen):
-            if alone and is_one_of_several(meaning):  # probes that send a message each must not share a channel
+            if alone and is_one_of_several(
+                meaning
+            ):  # probes that send a message each must not share a channel
                 meaning = as_further_probe(meaning, {meaning.channel})
             channel = meaning.channel
             quantity = quantity_of(channel) or ""
-            field = self._fields.get(channel, self._fields.get(quantity, _AS_SENT))  # a second probe is as the first
+            field = self._fields.get(
+                channel, self._fields.get(quantity, _AS_SENT)
+            )  # a second probe is as the first
             if unit := field.unit or message_units.get(quantity):
                 meaning = assign(channel, unit, header=f"{name} {stated}")
             results.append((meaning, field))
         return results
 
     def _meaning(self, path: str, name: str, unit: str) -> Meaning:
-        spellings = {name.lower(), path.lower(), *(f"{prefix}.{path}".lower() for prefix in self._prefixes)}
+        spellings = {
+            name.lower(),
+            path.lower(),
+            *(f"{prefix}.{path}".lower() for prefix in self._prefixes),
+        }
         if spellings & self._ignored:
             return _HOUSEKEEPING
         for spelling in spellings & self._named.keys():

@@ -20,7 +20,9 @@ def decode_json(text: str, arrival_s: float = 0.0) -> Any:
     if len(text) > MAX_NAME_LENGTH and _LONG_KEY.search(text):
         raise InputError(f"a field's name may have {MAX_NAME_LENGTH} characters at most")
     try:
-        return json.loads(text)  # unlike stricter parsers, it takes the bare NaN that Python senders write
+        return json.loads(
+            text
+        )  # unlike stricter parsers, it takes the bare NaN that Python senders write
     except RecursionError:
         raise InputError(f"the JSON is nested more than {MAX_DEPTH} deep") from None
     except ValueError as error:
@@ -52,7 +54,10 @@ def decode_campbell(text: str, arrival_s: float) -> Any:
     for row in rows:
         if not isinstance(row.get("vals"), list) or len(row["vals"]) != len(fields):
             raise InputError(f"a record's vals do not match the {len(fields)} fields in the head")
-        values = [{"name": f.get("name"), "unit": f.get("units"), "value": v} for f, v in zip(fields, row["vals"])]
+        values = [
+            {"name": f.get("name"), "unit": f.get("units"), "value": v}
+            for f, v in zip(fields, row["vals"])
+        ]
         records.append({"head": document["head"], "time": row.get("time"), "values": values})
     return records
 
@@ -76,8 +81,12 @@ def decode_senml(text: str, arrival_s: float) -> Any:
         number = to_number(sent)
         value = sent if number is None else number + _senml_number(base, "bv")
         unit = entry.get("u", base.get("bu"))
-        record = readings.setdefault((station, time_s), {"station": station, "time": time_s or None, "values": []})
-        record["values"].append({"name": name, "unit": "fraction" if unit == "/" else unit, "value": value})
+        record = readings.setdefault(
+            (station, time_s), {"station": station, "time": time_s or None, "values": []}
+        )
+        record["values"].append(
+            {"name": name, "unit": "fraction" if unit == "/" else unit, "value": value}
+        )
     return list(readings.values())
 
 
@@ -102,7 +111,9 @@ def decode_telegraf(text: str, arrival_s: float) -> Any:
     """Telegraf's JSON, or InfluxDB's line protocol reshaped to match it."""
     if text.lstrip().startswith(("{", "[")):
         return decode_json(text)
-    return [_metric(line) for line in map(str.strip, text.splitlines()) if line[:1] not in ("", "#")]
+    return [
+        _metric(line) for line in map(str.strip, text.splitlines()) if line[:1] not in ("", "#")
+    ]
 
 
 def _metric(line: str) -> dict[str, Any]:
@@ -145,10 +156,21 @@ class Preset(NamedTuple):
     values: tuple[str, ...] = ("",)
     temperature_unit: str = ""
     timezone: str = "UTC"
-    join_s: float = 2.0  # gateways that send a message for each probe or table send them close together
+    join_s: float = (
+        2.0  # gateways that send a message for each probe or table send them close together
+    )
 
 
-_STATION_TAGS = ("station", "station_id", "site", "site_id", "location", "device", "device_id", "host")
+_STATION_TAGS = (
+    "station",
+    "station_id",
+    "site",
+    "site_id",
+    "location",
+    "device",
+    "device_id",
+    "host",
+)
 _TELEGRAF = Preset(
     decode_telegraf,
     records="metrics",
@@ -167,16 +189,24 @@ PRESETS = {
         join_s=0.0,
     ),
     "chirpstack": Preset(
-        station=("{deviceInfo.deviceName}", "{deviceName}"), time=("time",), values=("object",), join_s=0.0
+        station=("{deviceInfo.deviceName}", "{deviceName}"),
+        time=("time",),
+        values=("object",),
+        join_s=0.0,
     ),
     "campbell": Preset(
-        decode_campbell, station=("{head.environment.station_name}",), time=("time",), values=("values",)
+        decode_campbell,
+        station=("{head.environment.station_name}",),
+        time=("time",),
+        values=("values",),
     ),
     "senml": Preset(decode_senml, station=("{station}",), time=("time",), values=("values",)),
     "telegraf": _TELEGRAF,
     "influx": _TELEGRAF,
     "thingsboard": Preset(time=("ts",), values=("values", "")),
-    "thingsboard-gateway": Preset(records="*", station=("{key}",), time=("ts",), values=("values", "")),
+    "thingsboard-gateway": Preset(
+        records="*", station=("{key}",), time=("ts",), values=("values", "")
+    ),
     "thin-edge": Preset(station=("{3}",), time=("time",)),
     "hj212": Preset(station=("{MN}",), time=("DataTime",), values=("Rtd", "Avg"), timezone="UTC+8"),
 }

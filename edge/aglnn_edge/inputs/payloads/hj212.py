@@ -12,12 +12,22 @@ from aglnn_edge.wording.text import printable
 _MAX_STREAMS = 5000
 _OVERHEAD = len("##0000") + len("FFFF")
 _FRAME = re.compile(rb"##(\d{4})(.*&&)([0-9A-Fa-f]{4})", re.DOTALL)
-_FRAME_START = re.compile(rb"(?=##\d{4}|(?<!#)#(?:#\d{0,3})?\Z)")  # at the end of a message, it may be cut too
+_FRAME_START = re.compile(
+    rb"(?=##\d{4}|(?<!#)#(?:#\d{0,3})?\Z)"
+)  # at the end of a message, it may be cut too
 # The edition of 2025 encrypts what follows CP=&&, in blocks of 16 bytes. Plain data start with a field's name.
 _ENCRYPTED = re.compile(rb"CP=&&(?!&&|[\w-]{1,20}=).{16}", re.DOTALL)
-_VALUE_FIELDS = {"2011": "Rtd", "2051": "Avg", "2061": "Avg"}  # by command: real-time, minute and hourly data
+_VALUE_FIELDS = {
+    "2011": "Rtd",
+    "2051": "Avg",
+    "2061": "Avg",
+}  # by command: real-time, minute and hourly data
 _CODES_OF_2005 = {"001": "w01001", "060": "w21003", "065": "w21001", "101": "w21011"}
-_MEASURED = ("N", "T", "L")  # normal, and past the range: a spill that pegs an analyser must still be seen
+_MEASURED = (
+    "N",
+    "T",
+    "L",
+)  # normal, and past the range: a spill that pegs an analyser must still be seen
 _SERVICED = ("M", "C")  # maintenance and calibration
 
 
@@ -32,7 +42,9 @@ class Streams:
     def __init__(self) -> None:
         self._unfinished: dict[str, _Unfinished] = {}
 
-    def read(self, topic: str, payload: bytes, errors: list[InputError], left_out: dict[str, str]) -> list[Any]:
+    def read(
+        self, topic: str, payload: bytes, errors: list[InputError], left_out: dict[str, str]
+    ) -> list[Any]:
         """A reading for each frame of measurements that ends here. No error quotes a frame: it holds a password."""
         begun, prefix = self._unfinished.pop(topic, _Unfinished())
         if payload.startswith(prefix):
@@ -54,12 +66,16 @@ class Streams:
 
 
 def _is_unfinished(frame: bytes) -> bool:
-    return len(frame) < _OVERHEAD or (len(frame) < _OVERHEAD + int(frame[2:6]) and not frame.endswith(b"\r\n"))
+    return len(frame) < _OVERHEAD or (
+        len(frame) < _OVERHEAD + int(frame[2:6]) and not frame.endswith(b"\r\n")
+    )
 
 
 def _data_segment(frame: bytes) -> str:
     if _ENCRYPTED.search(frame):
-        raise InputError("the frame is encrypted, as HJ 212-2025 allows; set the logger to send plain frames here")
+        raise InputError(
+            "the frame is encrypted, as HJ 212-2025 allows; set the logger to send plain frames here"
+        )
     parts = _FRAME.match(frame)
     if not parts:
         raise InputError("the frame stops short of the length that it states")
@@ -78,18 +94,29 @@ def _readings(segment: str, left_out: dict[str, str]) -> list[dict[str, Any]]:
         if re.search("-(?:Rtd|Avg)=", segment):
             left_out[f"CN={fields.get('CN')}"] = "only real-time, minute and hourly data are read"
         return []
-    sent = {key.partition("-")[0]: value for key, value in fields.items() if key.endswith(f"-{kind}")}
+    sent = {
+        key.partition("-")[0]: value for key, value in fields.items() if key.endswith(f"-{kind}")
+    }
     flags = {code: fields.get(f"{code}-Flag") or "N" for code in sent}
     names = {code: _CODES_OF_2005.get(code, code.lower()) for code in sent}
     # One analyser's calibration must not silence the others.
-    serviced = {flags[code] in _SERVICED for code in sent if interpret(names[code]).channel} == {True}
+    serviced = {flags[code] in _SERVICED for code in sent if interpret(names[code]).channel} == {
+        True
+    }
     values = {}
     for code, value in sent.items():
         if serviced or flags[code] in _MEASURED:
             values[names[code]] = value
         else:
             left_out[code] = f"its flag is {printable(flags[code], 10)}"
-    return [{"MN": fields.get("MN"), "DataTime": fields.get("DataTime"), "maintenance": serviced, kind: values}]
+    return [
+        {
+            "MN": fields.get("MN"),
+            "DataTime": fields.get("DataTime"),
+            "maintenance": serviced,
+            kind: values,
+        }
+    ]
 
 
 def crc16(segment: bytes) -> int:

@@ -17,14 +17,21 @@ class Passes:
 
     def __init__(self, zone: tzinfo) -> None:
         self._zone = zone
-        self._last: dict[Hashable, tuple[float, float]] = {}  # each series' last time near a change, and its step
+        self._last: dict[
+            Hashable, tuple[float, float]
+        ] = {}  # each series' last time near a change, and its step
 
-    def place(self, series: Hashable, nearest: Callable[[float], float | None], arrival_s: float) -> float | None:
+    def place(
+        self, series: Hashable, nearest: Callable[[float], float | None], arrival_s: float
+    ) -> float | None:
         """`nearest` gives the reading's time, if it has one, in the pass that is nearer to a given time."""
         time_s = nearest(arrival_s)
         if time_s is None or isinstance(self._zone, timezone):  # a fixed offset has no such hour
             return time_s
-        before, after = (datetime.fromtimestamp(time_s + by_s, self._zone).utcoffset() for by_s in (-NEAR_S, NEAR_S))
+        before, after = (
+            datetime.fromtimestamp(time_s + by_s, self._zone).utcoffset()
+            for by_s in (-NEAR_S, NEAR_S)
+        )
         if before == after:
             return time_s
         last_s, step_s = self._last.get(series, (0.0, 0.0))

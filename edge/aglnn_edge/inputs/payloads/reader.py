@@ -29,7 +29,9 @@ READINGS_FILTER = "aglnn/+/readings"
 MAX_PAYLOAD_BYTES = 2**20
 MAX_READINGS = 10_000  # in one message
 
-_ZERO_TIME = re.compile(r"(?:0\d|1[0-8])\d\d-\d\d-|-\d{9,}$")  # the year 0, 1 or 1601, where a type starts
+_ZERO_TIME = re.compile(
+    r"(?:0\d|1[0-8])\d\d-\d\d-|-\d{9,}$"
+)  # the year 0, 1 or 1601, where a type starts
 _AFTER_CHANNEL = ("state", "value", "val", "data")  # topic levels that may follow a channel's name
 
 Errors = List[InputError]
@@ -58,10 +60,17 @@ class PayloadReader:
         self._own = SourceReader(Source(READINGS_FILTER, station="{2}", join=Duration(0)), own=True)
         self._others = [SourceReader(source) for source in sources]
         self._reader_for = lru_cache(maxsize=4096)(self._find_reader)
-        self._warn_once = lru_cache(maxsize=4096)(partial(log.warning, "left out of a message on %s: %s"))
+        self._warn_once = lru_cache(maxsize=4096)(
+            partial(log.warning, "left out of a message on %s: %s")
+        )
 
     def read(
-        self, topic: str, payload: bytes, arrival_s: float, retained: bool = False, unread: Errors | None = None
+        self,
+        topic: str,
+        payload: bytes,
+        arrival_s: float,
+        retained: bool = False,
+        unread: Errors | None = None,
     ) -> list[Sample]:
         """The readings in a message, by the first source that matches its topic. Many messages hold none.
 
@@ -72,12 +81,18 @@ class PayloadReader:
         left_out: LeftOut = {}
         samples = reader.read(topic, payload, arrival_s, left_out, unread) if reader else []
         if left_out:
-            self._warn_once(topic, listed([f"{name} ({why_not})" for name, why_not in left_out.items()]))
+            self._warn_once(
+                topic, listed([f"{name} ({why_not})" for name, why_not in left_out.items()])
+            )
         return [sample for sample in samples if sample.timed or not retained]  # its age is unknown
 
     def _find_reader(self, topic: str) -> SourceReader | None:
-        readers = [self._own] if topic.startswith(OWN_TOPICS) else self._others  # or a wide filter would hear us
-        return next((reader for reader in readers if topic_matches_sub(reader.source.topic, topic)), None)
+        readers = (
+            [self._own] if topic.startswith(OWN_TOPICS) else self._others
+        )  # or a wide filter would hear us
+        return next(
+            (reader for reader in readers if topic_matches_sub(reader.source.topic, topic)), None
+        )
 
 
 class SourceReader:
@@ -97,7 +112,12 @@ class SourceReader:
         self._plain_channels = lru_cache(maxsize=256)(self._find_plain_channels)
 
     def read(
-        self, topic: str, payload: bytes, arrival_s: float, left_out: LeftOut, unread: Errors | None = None
+        self,
+        topic: str,
+        payload: bytes,
+        arrival_s: float,
+        left_out: LeftOut,
+        unread: Errors | None = None,
     ) -> list[Sample]:
         errors: Errors = []
         found = self._decode(topic, payload, arrival_s, errors, left_out)
@@ -106,12 +126,18 @@ class SourceReader:
         samples: dict[object, Sample] = {}
         for number, reading in enumerate(readings, 1):
             try:
-                sample = reading if isinstance(reading, Sample) else self._sample(levels, reading, arrival_s, left_out)
+                sample = (
+                    reading
+                    if isinstance(reading, Sample)
+                    else self._sample(levels, reading, arrival_s, left_out)
+                )
             except InputError as error:
                 place = f"reading {number} of {len(readings)}: " if len(readings) > 1 else ""
                 errors.append(InputError(f"{place}{error}"))
                 continue
-            if sample and self._own:  # on our own topic, the service says what a repeated time means
+            if (
+                sample and self._own
+            ):  # on our own topic, the service says what a repeated time means
                 samples[number] = sample
             elif sample:
                 _add(samples.setdefault((sample.station, sample.time_s), sample), sample, left_out)
@@ -121,18 +147,24 @@ class SourceReader:
             unread += errors
         return _oldest_first(list(samples.values()), with_stored=len(readings) > len(found))
 
-    def _decode(self, topic: str, payload: bytes, arrival_s: float, errors: Errors, left_out: LeftOut) -> list[Any]:
+    def _decode(
+        self, topic: str, payload: bytes, arrival_s: float, errors: Errors, left_out: LeftOut
+    ) -> list[Any]:
         if len(payload) > MAX_PAYLOAD_BYTES:
             raise InputError(f"the message is too large; the limit is {MAX_PAYLOAD_BYTES:,} bytes")
         if self.source.format == "hj212":
             return self._streams.read(topic, payload, errors, left_out)
         try:
-            text = payload.decode().strip("\ufeff\x00 \r\n")  # C programs send their strings' NUL too
+            text = payload.decode().strip(
+                "\ufeff\x00 \r\n"
+            )  # C programs send their strings' NUL too
         except UnicodeDecodeError:
             raise InputError("the message is not UTF-8 text") from None
         if not self._own and text.lower() in ("", "online", "offline"):
             return []
-        return records.find_records(self._preset.decode(text, arrival_s), self.source.records or self._preset.records)
+        return records.find_records(
+            self._preset.decode(text, arrival_s), self.source.records or self._preset.records
+        )
 
     def _readings(self, levels: list[str], found: list[Any]) -> list[Sample | _Reading]:
         """Each record, and the stored readings inside it."""
@@ -141,7 +173,9 @@ class SourceReader:
             plain = self._plain_sample(levels, record)
             readings += [plain] if plain else self._with_stored(record, in_list=len(found) > 1)
             if len(readings) > MAX_READINGS:
-                raise InputError(f"the message has too many readings; the limit is {MAX_READINGS:,}")
+                raise InputError(
+                    f"the message has too many readings; the limit is {MAX_READINGS:,}"
+                )
         return readings
 
     def _with_stored(self, record: Any, *, in_list: bool) -> list[_Reading]:
@@ -157,12 +191,19 @@ class SourceReader:
         for own_stamp, fields in stored:
             # A row is laid out as a whole message is or, if it lies among the message's values, as those are.
             values = self._holder(fields) or (fields if holder else {})
-            readings.append(_Reading({**record, **fields}, values, self._stamp(fields) or own_stamp or stamp))
+            readings.append(
+                _Reading({**record, **fields}, values, self._stamp(fields) or own_stamp or stamp)
+            )
         return [*readings, _Reading(record, holder, stamp, may_be_empty=bool(stored))]
 
     def _plain_sample(self, levels: list[str], record: Any) -> Sample | None:
         """A short cut for nearly every message on our own topic: an ISO timestamp, and numbers in our units."""
-        if not (self._own and isinstance(record, dict) and levels[1] and len(record) <= records.MAX_FIELDS):
+        if not (
+            self._own
+            and isinstance(record, dict)
+            and levels[1]
+            and len(record) <= records.MAX_FIELDS
+        ):
             return None
         time_s = records.parse_iso_time(record.get("timestamp"))
         channels = self._plain_channels(tuple(record))
@@ -178,29 +219,47 @@ class SourceReader:
 
     def _find_plain_channels(self, keys: tuple[str, ...]) -> list[str] | None:
         """Each key's channel, if it has one. None if a key needs the long way."""
-        meanings = [meaning for meaning, _ in self._fields.meanings(tuple((key, key, "") for key in keys), "")]
+        meanings = [
+            meaning
+            for meaning, _ in self._fields.meanings(tuple((key, key, "") for key in keys), "")
+        ]
         has_roles = {"maintenance", "status", "value"}.intersection(map(role_of, keys))
         if has_roles or any(map(_needs_work, meanings)):
             return None
         return [meaning.channel for meaning in meanings]
 
-    def _sample(self, levels: list[str], reading: _Reading, arrival_s: float, left_out: LeftOut) -> Sample | None:
+    def _sample(
+        self, levels: list[str], reading: _Reading, arrival_s: float, left_out: LeftOut
+    ) -> Sample | None:
         record = reading.record
         if not isinstance(record, dict):
-            raise InputError('a reading must be a JSON object, such as {"timestamp": "...", "ph": 7.8}')
-        name = records.find_role(record, "parameter") or ("" if self._own else levels[channel_level(levels)])
+            raise InputError(
+                'a reading must be a JSON object, such as {"timestamp": "...", "ph": 7.8}'
+            )
+        name = records.find_role(record, "parameter") or (
+            "" if self._own else levels[channel_level(levels)]
+        )
         unit = _as_name(records.dig(record, self._preset.temperature_unit))
         values = self._fields.read(reading.holder, name, unit, left_out)
         if not values and (reading.may_be_empty or not self._own):
             return None
         station = self._station(levels, record)
-        time_s = self._passes.place((station, *values), partial(self._time_s, reading.stamp), arrival_s)
+        time_s = self._passes.place(
+            (station, *values), partial(self._time_s, reading.stamp), arrival_s
+        )
         if time_s is None and not values:
             raise InputError("the reading has neither a timestamp nor a number")
         flagged = str(records.dig(record, "maintenance")).lower() in ("true", "1", "1.0")
         maintenance = flagged or is_maintenance(records.find_role(record, "status"))
         timed = time_s is not None
-        return Sample(station, arrival_s if time_s is None else time_s, values, timed, self._join_s, maintenance)
+        return Sample(
+            station,
+            arrival_s if time_s is None else time_s,
+            values,
+            timed,
+            self._join_s,
+            maintenance,
+        )
 
     def _holder(self, record: Any) -> Any:
         return _first([*map(partial(records.dig, record), self._values), {}])
@@ -224,20 +283,28 @@ class SourceReader:
                 return PLACEHOLDER.sub(lambda match: _look_up(match[1], levels, record), template)
         if self.source.station:
             raise InputError(f"the message has nothing for the station {self.source.station}")
-        return _as_name(records.find_role(record, "station")) or _station_in_topic(self.source.topic, *levels)
+        return _as_name(records.find_role(record, "station")) or _station_in_topic(
+            self.source.topic, *levels
+        )
 
 
 @lru_cache(maxsize=256)
 def _station_in_topic(topic_filter: str, *levels: str) -> str:
     """The first level that a wildcard matched, and that is no channel's name."""
     pattern = topic_filter.replace("#", "/".join("+" * len(levels))).split("/")
-    wild = [level for level, wanted in zip(levels, pattern) if wanted == "+" and not interpret(level).plain]
+    wild = [
+        level
+        for level, wanted in zip(levels, pattern)
+        if wanted == "+" and not interpret(level).plain
+    ]
     return next(filter(None, wild), DEFAULT_STATION)
 
 
 def _needs_work(meaning: Meaning) -> bool:
     """Whether a field is to be converted, may reject another, or is to be logged as left out."""
-    return bool(meaning.unit or meaning.kind == "flag" or (meaning.why_not and meaning.may_be_measured))
+    return bool(
+        meaning.unit or meaning.kind == "flag" or (meaning.why_not and meaning.may_be_measured)
+    )
 
 
 def _oldest_first(samples: list[Sample], *, with_stored: bool) -> list[Sample]:
@@ -265,7 +332,11 @@ def _first(found: Iterable[Any]) -> Any:
 
 
 def _look_up(place: str, levels: list[str], record: dict[str, Any]) -> str:
-    return _as_name(records.dig(levels, str(int(place) - 1)) if place.isdecimal() else records.dig(record, place))
+    return _as_name(
+        records.dig(levels, str(int(place) - 1))
+        if place.isdecimal()
+        else records.dig(record, place)
+    )
 
 
 def _as_name(value: Any) -> str:

@@ -26,8 +26,14 @@ MAX_FIELDS = 500  # in one reading
 MAX_NAME_LENGTH = 256
 MAX_INHERITED_FIELDS = 200_000  # in one message, summed over its readings
 
-_NAMED_BY_PARENT = re.compile(r"(?i)avg|average|mean|median|data|concentration|water|\d+")  # as in "ph": {"avg": 7}
-_TIME_KEYS = {word + ending: rank for rank, word in enumerate(WORDS["time"].split()) for ending in ("", "ms", "utc")}
+_NAMED_BY_PARENT = re.compile(
+    r"(?i)avg|average|mean|median|data|concentration|water|\d+"
+)  # as in "ph": {"avg": 7}
+_TIME_KEYS = {
+    word + ending: rank
+    for rank, word in enumerate(WORDS["time"].split())
+    for ending in ("", "ms", "utc")
+}
 # These name a time only if they hold one. A row of a list may have a looser name for it, such as collectTime.
 _SHORT_TIME_KEYS = ("t", "at", "tm", "when")
 _ROW_TIME_KEY = re.compile(
@@ -40,7 +46,10 @@ _CONTAINERS = {dict, list}
 _SHARED_ROLES = ("station", "maintenance", "status")
 _WHY_NOT_INSIDE = {  # by the kind of a word in an object's path
     "board": RULED_OUT["elsewhere"],
-    **{kind: RULED_OUT[kind] for kind in ("elsewhere", "housekeeping", "another quantity", "extreme", "spread")},
+    **{
+        kind: RULED_OUT[kind]
+        for kind in ("elsewhere", "housekeeping", "another quantity", "extreme", "spread")
+    },
 }
 
 
@@ -80,7 +89,11 @@ def _child(node: Any, step: str) -> Any:
         return next(iter(node[int(step) : int(step) + 1]), None)
     if not isinstance(node, dict):
         return None
-    return node[step] if step in node else {key.lower(): node[key] for key in reversed(node)}.get(step.lower())
+    return (
+        node[step]
+        if step in node
+        else {key.lower(): node[key] for key in reversed(node)}.get(step.lower())
+    )
 
 
 def find_records(document: Any, path: str | None) -> list[Any]:
@@ -89,7 +102,10 @@ def find_records(document: Any, path: str | None) -> list[Any]:
         return _as_list(document)
     if path == "*":
         return [
-            {**row, "key": key} for key, rows in document.items() for row in _as_list(rows) if isinstance(row, dict)
+            {**row, "key": key}
+            for key, rows in document.items()
+            for row in _as_list(rows)
+            if isinstance(row, dict)
         ]
     rows = dig(document, path) if path else None
     if not isinstance(rows, list):
@@ -97,7 +113,10 @@ def find_records(document: Any, path: str | None) -> list[Any]:
     shared = {key: value for key, value in document.items() if not isinstance(value, list)}
     check_inherited(len(rows) * max(len(shared), len(find_leaves(shared, ""))))
     untimed = {key: value for key, value in shared.items() if squash(key) not in _TIME_KEYS}
-    return [{**(untimed if find_time(row) else shared), **row} if isinstance(row, dict) else row for row in rows]
+    return [
+        {**(untimed if find_time(row) else shared), **row} if isinstance(row, dict) else row
+        for row in rows
+    ]
 
 
 def _as_list(value: Any) -> list[Any]:
@@ -106,7 +125,9 @@ def _as_list(value: Any) -> list[Any]:
 
 def check_inherited(count: int) -> None:
     if count > MAX_INHERITED_FIELDS:
-        raise InputError(f"the list's readings would inherit more than {MAX_INHERITED_FIELDS:,} fields from beside it")
+        raise InputError(
+            f"the list's readings would inherit more than {MAX_INHERITED_FIELDS:,} fields from beside it"
+        )
 
 
 def stored_in(values: Any, limit: int) -> list[Stored]:
@@ -123,7 +144,11 @@ def _find_stored(node: Any, about: dict[str, Any], depth: int = 0) -> Iterator[S
         for item in filter(_has_inner, node):
             yield from _find_stored(item, about, depth + 1)
         return
-    inner = {key: item for key, item in node.items() if type(item) in _CONTAINERS and not why_not_inside(key)}
+    inner = {
+        key: item
+        for key, item in node.items()
+        if type(item) in _CONTAINERS and not why_not_inside(key)
+    }
     about = {**about, **{key: item for key, item in node.items() if _is_about_others(key, item)}}
     _check_width(about)
     for key, item in inner.items():
@@ -150,16 +175,25 @@ def why_not_inside(path: str) -> str:
 
 
 def _is_about_others(key: str, item: Any) -> bool:
-    return _describes_another(key, item) or role_of(key) in _SHARED_ROLES or interpret(key).kind == "flag"
+    return (
+        _describes_another(key, item)
+        or role_of(key) in _SHARED_ROLES
+        or interpret(key).kind == "flag"
+    )
 
 
 def _timed_rows(item: Any) -> list[Stored]:
     """The rows of a list with a time in each, of a list of [time, value], or of an object whose keys are times."""
-    if isinstance(item, dict) and not next(iter(item), "")[:1].isdigit():  # its keys are no times, and no 0, 1, 2
+    if (
+        isinstance(item, dict) and not next(iter(item), "")[:1].isdigit()
+    ):  # its keys are no times, and no 0, 1, 2
         return []
     rows = item.items() if isinstance(item, dict) else item
     if all(isinstance(row, (list, tuple)) and len(row) == 2 and _is_time(row[0]) for row in rows):
-        return [Stored(stamp, value if isinstance(value, dict) else {"value": value}) for stamp, value in rows]
+        return [
+            Stored(stamp, value if isinstance(value, dict) else {"value": value})
+            for stamp, value in rows
+        ]
     if isinstance(item, dict):  # some encoders write a list as an object with the keys 0, 1, 2
         rows = item.values() if "".join(item).isdecimal() else ()
     objects = [row for row in rows if isinstance(row, dict)]
@@ -283,14 +317,29 @@ def to_number(value: Any) -> float | None:
 def find_time(record: dict[str, Any], *, in_list: bool = False) -> Any:
     """The field that is named as a time, with the clock put to it if that is another."""
     keys = list(filter(_may_name_time, record))
-    times = {squash(key): record[key] for key in keys if squash(key) in _TIME_KEYS and record[key] is not None}
+    times = {
+        squash(key): record[key]
+        for key in keys
+        if squash(key) in _TIME_KEYS and record[key] is not None
+    }
     if not times:
-        return next(filter(_is_time, [record[key] for key in keys if in_list or key in _SHORT_TIME_KEYS]), None)
+        return next(
+            filter(_is_time, [record[key] for key in keys if in_list or key in _SHORT_TIME_KEYS]),
+            None,
+        )
     best = min(times, key=_TIME_KEYS.__getitem__)
     if best == "date" and "time" in times:
         clock = times["time"]
-        return f"{times[best]} {clock}" if isinstance(clock, str) and not stamps.is_dated(clock) else clock
-    return f"{times[best]} UTC" if best.endswith("utc") and _lacks_zone(text_of(times[best])) else times[best]
+        return (
+            f"{times[best]} {clock}"
+            if isinstance(clock, str) and not stamps.is_dated(clock)
+            else clock
+        )
+    return (
+        f"{times[best]} UTC"
+        if best.endswith("utc") and _lacks_zone(text_of(times[best]))
+        else times[best]
+    )
 
 
 def _lacks_zone(stamp: str) -> bool:
@@ -313,23 +362,36 @@ def parse_time(stamp: Any, zone: tzinfo, order: str | None, near_s: float) -> fl
     if len(text) in (len("202605011015"), len("20260501101500")):
         text = stamps.unpack(text) or text
     count = None if ":" in text else to_number(text)
-    time_s = _written_time(text, zone, order, near_s) if count is None else count * stamps.epoch_scale(count)
+    time_s = (
+        _written_time(text, zone, order, near_s)
+        if count is None
+        else count * stamps.epoch_scale(count)
+    )
     if not abs(time_s) < stamps.LAST_TIME_S or text.startswith("-"):
-        raise InputError(f"{printable(text, 40)!r} is not a time; send ISO 8601, or seconds since 1970")
+        raise InputError(
+            f"{printable(text, 40)!r} is not a time; send ISO 8601, or seconds since 1970"
+        )
     return round(time_s, 3)
 
 
 def _written_time(text: str, zone: tzinfo, order: str | None, near_s: float) -> float:
     date, clock_text = stamps.split_stamp(text)
     clock = stamps.parse_clock(clock_text)
-    days = filter(None, {stamps.parse_day(date, each) for each in ([order] if order else DATE_ORDERS)})
+    days = filter(
+        None, {stamps.parse_day(date, each) for each in ([order] if order else DATE_ORDERS)}
+    )
     midnights_s = [stamps.midnight_s(day.year, day.month, day.day) for day in days if day.year]
     if len(midnights_s) > 1:
-        raise InputError(f"the date in {printable(text, 40)!r} can be read more than one way; set date_order")
+        raise InputError(
+            f"the date in {printable(text, 40)!r} can be read more than one way; set date_order"
+        )
     midnight_s = next(iter(midnights_s), None)
     stated = zone_in(clock.zone) if clock and clock.zone else zone
     if clock is None or stated is None or midnight_s is None:
         return math.nan
     wall_s = midnight_s + clock.seconds
     # In the hour that comes twice, the pass that is nearer is taken.
-    return min((wall_s - offset for offset in offsets_s(wall_s, stated)), key=lambda time_s: abs(time_s - near_s))
+    return min(
+        (wall_s - offset for offset in offsets_s(wall_s, stated)),
+        key=lambda time_s: abs(time_s - near_s),
+    )

@@ -29,7 +29,9 @@ def no_reading() -> Row:
 
 def belongs(part: Row, reading: Row, join_s: float) -> bool:
     """Whether `part` is more of the reading. A channel that comes again starts the next one, as it does in a file."""
-    return abs(part.time_s - reading.time_s) <= join_s and part.values.keys().isdisjoint(reading.values)
+    return abs(part.time_s - reading.time_s) <= join_s and part.values.keys().isdisjoint(
+        reading.values
+    )
 
 
 def joined(reading: Row, part: Row) -> Row:
@@ -66,4 +68,6 @@ def as_block(station: str, readings: Sequence[Row], stand_ins: Mapping[str, Stan
     values = np.array([[row.get(name, math.nan) for name in channels] for row in rows], float)
     times_s = np.array([reading.time_s for reading in readings], float)
     maintenance = np.array([reading.maintenance for reading in readings], bool)
-    return Readings(station, channels, times_s, values.reshape(len(rows), len(channels)), maintenance)
+    return Readings(
+        station, channels, times_s, values.reshape(len(rows), len(channels)), maintenance
+    )

@@ -10,7 +10,9 @@ from aglnn_edge.times import find_zone, format_local
 
 
 class Context:
-    def __init__(self, name: str, config: StationConfig, runtime: Runtime, state: StationState) -> None:
+    def __init__(
+        self, name: str, config: StationConfig, runtime: Runtime, state: StationState
+    ) -> None:
         self.name = name
         self.key = key_of(name)
         self.config = config

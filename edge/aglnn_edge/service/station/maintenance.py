@@ -16,7 +16,9 @@ VISITS_KEPT = 16  # for readings that are uploaded after them
 
 class Maintenance(msgspec.Struct):
     ends_s: float = math.inf  # on the steady clock, so that it expires whatever the date does
-    visits: List[Tuple[float, float]] = []  # from when until when, on the board's clock; the newest is last
+    visits: List[
+        Tuple[float, float]
+    ] = []  # from when until when, on the board's clock; the newest is last
     marked: bool = False  # the logger has marked its newest reading
     marked_since_s: float = math.inf  # and all since this time
 

@@ -27,7 +27,9 @@ class Staleness(msgspec.Struct):
     heard_s: float  # or when the station was first known of, if it has never spoken
     spoken: bool = False
     gaps_s: List[float] = []
-    hurried_gaps_s: List[float] = []  # between the uploads of a backlog that is sent at a steady pace
+    hurried_gaps_s: List[
+        float
+    ] = []  # between the uploads of a backlog that is sent at a steady pace
     uploaded: int = 0  # readings in the newest upload
     event: Optional[Event] = None  # open while the station is stale
 
@@ -61,13 +63,19 @@ class Staleness(msgspec.Struct):
     def go_stale(self, station: str, config: StationConfig, now: Instant, cause: str) -> Event:
         since_s = now.to_wall(self.heard_s)
         since = format_local(since_s, find_zone(config.timezone))
-        summary = f"No new reading since {since}" if self.spoken else f"No reading at all since watch began at {since}"
+        summary = (
+            f"No new reading since {since}"
+            if self.spoken
+            else f"No reading at all since watch began at {since}"
+        )
         summary += "; the station is stale" + (f": {cause}." if cause else ".")
         self.event = own_event(station, ("stale", self.heard_s), since_s, now.wall_s, summary)
         return self.event
 
     def _learn_pace(self, gap_s: float, spacing_s: float, *, caught_up: bool) -> None:
-        paced = gap_s >= spacing_s / 2 > 0  # anything quicker is part of one upload, or of a backlog
+        paced = (
+            gap_s >= spacing_s / 2 > 0
+        )  # anything quicker is part of one upload, or of a backlog
         may_be_a_part = 1 < self.uploaded <= MAX_CHANNELS
         if paced and not may_be_a_part:
             self.gaps_s = [*self.gaps_s[1 - GAPS_KEPT :], gap_s]

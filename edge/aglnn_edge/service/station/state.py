@@ -100,12 +100,19 @@ class StationState(msgspec.Struct):
         if not self.waiting:
             return math.inf
         wait_s = WAITING_STEPS * self.summary.step_s
-        return min(self.waiting[-1].arrived_s + wait_s, self.waiting[0].arrived_s + READINGS_FOR_RESET * wait_s)
+        return min(
+            self.waiting[-1].arrived_s + wait_s,
+            self.waiting[0].arrived_s + READINGS_FOR_RESET * wait_s,
+        )
 
     def step_ends_s(self) -> float:
         """When a step that is being gathered is scored with the readings that it has."""
         wait_s = self.summary.step_wait_s
-        return math.inf if wait_s is None or self.parts.closes_s < math.inf else self.staleness.heard_s + wait_s
+        return (
+            math.inf
+            if wait_s is None or self.parts.closes_s < math.inf
+            else self.staleness.heard_s + wait_s
+        )
 
     def stale_at_s(self, config: StationConfig) -> float:
         if self.staleness.event or self.maintenance.active:

@@ -26,8 +26,12 @@ from aglnn_edge.times import format_duration
 
 
 class Station(Context):
-    def __init__(self, name: str, config: StationConfig, runtime: Runtime, state: StationState | None = None) -> None:
-        super().__init__(name, config, runtime, state or StationState(Staleness(runtime.clock.now.steady_s)))
+    def __init__(
+        self, name: str, config: StationConfig, runtime: Runtime, state: StationState | None = None
+    ) -> None:
+        super().__init__(
+            name, config, runtime, state or StationState(Staleness(runtime.clock.now.steady_s))
+        )
         self.pipeline = Pipeline(self)
         self.due_s = -math.inf  # when `check` may next have something to do
         self._ingest = Ingest(self, self.pipeline)
@@ -75,13 +79,17 @@ class Station(Context):
             self._stop_waiting(now)
         if state.stale_at_s(self.config) <= now.steady_s:
             cause = broker_problem or state.unchecked.why
-            self.runtime.publisher.event(state.staleness.go_stale(self.name, self.config, now, cause))
+            self.runtime.publisher.event(
+                state.staleness.go_stale(self.name, self.config, now, cause)
+            )
 
     def save(self) -> StationStatus:
         self._review()
         state = self.state
         status = self.status()
-        self.store.save_station(status, state.timeline.epoch, state.summary.replay_steps, msgspec.msgpack.encode(state))
+        self.store.save_station(
+            status, state.timeline.epoch, state.summary.replay_steps, msgspec.msgpack.encode(state)
+        )
         waits_s = state.parts.closes_s, state.waiting_ends_s(), state.step_ends_s()
         self.due_s = min(state.maintenance.ends_s, state.stale_at_s(self.config), *waits_s)
         return status
@@ -105,13 +113,21 @@ class Station(Context):
         before_s = timeline.newest_s
         advances = timeline.advances
         in_visit = state.maintenance.covers(timeline.board_time(sample.time_s, now), now)
-        row = Row(sample.time_s, sample.values, in_visit or sample.maintenance, sample.join_s, now.steady_s)
+        row = Row(
+            sample.time_s,
+            sample.values,
+            in_visit or sample.maintenance,
+            sample.join_s,
+            now.steady_s,
+        )
         if not sample.timed:
             self._ingest.stamp(row)
         self._ingest.take(row, now)
         if timeline.advances > advances:
             state.maintenance.begin_reading()
-            if recovery := state.staleness.hear(now, timeline.newest_s, timeline.newest_s - before_s):
+            if recovery := state.staleness.hear(
+                now, timeline.newest_s, timeline.newest_s - before_s
+            ):
                 self.runtime.publisher.event(recovery)
         if sample.maintenance and row.time_s >= state.parts.newest.time_s:
             state.maintenance.note_mark(row.time_s)
@@ -123,14 +139,20 @@ class Station(Context):
         samples = [sample for sample, _ in self._untimed]
         now = self._untimed[-1][1]
         self._untimed = []
-        for sample in state.untimed.spread(samples, now, state.timeline.newest_s, state.summary.interval_s):
+        for sample in state.untimed.spread(
+            samples, now, state.timeline.newest_s, state.summary.interval_s
+        ):
             self._file(sample, now)
 
     def _review(self) -> None:
         state = self.state
         if state.maintenance.mark_overdue(state.newest_s):
-            state.unchecked.insist(f"the station is not being watched: {self._reporter.mark()}", state.newest_s)
-        if event := state.unchecked.review(self.name, state.newest_s, state.summary.step_s, self.runtime.clock.now):
+            state.unchecked.insist(
+                f"the station is not being watched: {self._reporter.mark()}", state.newest_s
+            )
+        if event := state.unchecked.review(
+            self.name, state.newest_s, state.summary.step_s, self.runtime.clock.now
+        ):
             self.runtime.publisher.event(event)
 
     def _record(self, what: str, action: str, by: str, note: str) -> None:

@@ -26,7 +26,9 @@ class Reporter:
         maintenance = self._state.maintenance
         timeline = self._state.timeline
         state, why = self._condition()
-        unwatched = any((state == "stale", maintenance.active, maintenance.marked, self._pipeline.failure))
+        unwatched = any(
+            (state == "stale", maintenance.active, maintenance.marked, self._pipeline.failure)
+        )
         use = summary.use or choose_use(station.config, summary.channels)
         return StationStatus(
             station=station.name,
@@ -39,7 +41,9 @@ class Reporter:
             model_note=summary.model_note,
             last_reading=format_time(timeline.newest_s) if timeline.begun else None,
             warmup_left=summary.warmup_left,
-            maintenance_until=format_time(round(maintenance.until_wall_s)) if maintenance.active else None,
+            maintenance_until=format_time(round(maintenance.until_wall_s))
+            if maintenance.active
+            else None,
             open_events=station.store.open_event_ids(station.key),
             counters=self._state.counters,
             timezone=station.config.timezone,
@@ -61,7 +65,10 @@ class Reporter:
         state = self._state
         summary = self._state.summary
         if state.maintenance.active:
-            return "maintenance", f"in maintenance until {self._station.local(state.maintenance.until_wall_s)}"
+            return (
+                "maintenance",
+                f"in maintenance until {self._station.local(state.maintenance.until_wall_s)}",
+            )
         if state.staleness.event:
             return "stale", state.staleness.event.summary
         if state.maintenance.marked and not state.maintenance.mark_overdue(state.newest_s):
@@ -73,7 +80,10 @@ class Reporter:
             return "ok", "scoring"
         if summary.interval_s is None:
             return "warming", "needs more readings; warm-up takes a day if they come every 15 min"
-        return "warming", f"warm-up needs about {format_duration(summary.warmup_left * summary.step_s)} more"
+        return (
+            "warming",
+            f"warm-up needs about {format_duration(summary.warmup_left * summary.step_s)} more",
+        )
 
     def _service_due(self) -> str | None:
         every_s = self._station.config.service_every

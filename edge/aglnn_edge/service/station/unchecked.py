@@ -46,7 +46,9 @@ class Unchecked(msgspec.Struct):
         if not self.why or self.event or self.times < TIMES_FOR_EVENT:
             return None
         summary = f"{self.why[0].upper()}{self.why[1:]}."
-        self.event = own_event(station, ("unchecked", now.steady_s), now.wall_s, now.wall_s, summary)
+        self.event = own_event(
+            station, ("unchecked", now.steady_s), now.wall_s, now.wall_s, summary
+        )
         return self.event
 
     def _note(self, newest_s: float, step_s: float) -> None:

@@ -31,18 +31,30 @@ def migrate(folder: Path) -> None:
                 for name, function in {**from_1.FUNCTIONS, **from_2.FUNCTIONS}.items():
                     db.create_function(name, -1, function)
                 db.execute("PRAGMA synchronous = FULL")
-                script = ["BEGIN IMMEDIATE", *steps, *_NEW_TABLES, f"PRAGMA user_version = {VERSION}", "COMMIT"]
+                script = [
+                    "BEGIN IMMEDIATE",
+                    *steps,
+                    *_NEW_TABLES,
+                    f"PRAGMA user_version = {VERSION}",
+                    "COMMIT",
+                ]
                 db.executescript(";".join(script))
     except (sqlite3.Error, OSError) as error:
-        raise AglnnError(f"the store in {folder} could not be upgraded, and is as it was: {error}") from None
+        raise AglnnError(
+            f"the store in {folder} could not be upgraded, and is as it was: {error}"
+        ) from None
 
 
 def roll_back(folder: Path) -> None:
     """Put back the store that `migrate` kept, if any, in this release or a later one. No service may be running."""
     if not (folder / OLD_DATABASE).exists():
         return
-    with suppress(sqlite3.Error), closing(_connect(folder)) as db, closing(_connect(folder, OLD_DATABASE)) as copy:
-        if _version(db) == _version(copy):  # the migration never ended, so the copy may be the older of the two
+    with suppress(sqlite3.Error), closing(_connect(folder)) as db, closing(
+        _connect(folder, OLD_DATABASE)
+    ) as copy:
+        if _version(db) == _version(
+            copy
+        ):  # the migration never ended, so the copy may be the older of the two
             (folder / OLD_DATABASE).unlink()
             return
     for suffix in ("-wal", "-shm"):  # or the log would be played into the other file
@@ -61,10 +73,14 @@ def _version(db: sqlite3.Connection) -> int:
 def _keep_copy(db: sqlite3.Connection, folder: Path) -> None:
     for earlier in folder.glob(f"*{OLD_DATABASE}*"):  # whole or not, from a try that was cut short
         earlier.unlink()
-    (size_bytes,) = db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()
+    (size_bytes,) = db.execute(
+        "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+    ).fetchone()
     lacking_bytes = size_bytes + SPARE_BYTES - shutil.disk_usage(folder).free
     if lacking_bytes > 0:
-        raise OSError(f"there is no room for a copy of it; free {lacking_bytes // 10**6 + 1:,} MB on that disk")
+        raise OSError(
+            f"there is no room for a copy of it; free {lacking_bytes // 10**6 + 1:,} MB on that disk"
+        )
     with replacing(folder / OLD_DATABASE) as draft:
         create_file(draft)
         with closing(sqlite3.connect(draft)) as copy:

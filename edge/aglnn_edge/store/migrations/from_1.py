@@ -9,10 +9,18 @@ import msgspec
 
 from aglnn_edge.store.schema import LANE, TABLES
 
-DAMAGE = (ValueError, LookupError, TypeError, msgspec.MsgspecError)  # the service deals with a damaged state
+DAMAGE = (
+    ValueError,
+    LookupError,
+    TypeError,
+    msgspec.MsgspecError,
+)  # the service deals with a damaged state
 
 STATEMENTS = [
-    *(f"ALTER TABLE {table} RENAME COLUMN era TO epoch" for table in ("stations", "readings", "steps")),
+    *(
+        f"ALTER TABLE {table} RENAME COLUMN era TO epoch"
+        for table in ("stations", "readings", "steps")
+    ),
     "ALTER TABLE notices RENAME TO old_notices",
     f"CREATE TABLE notices {TABLES['notices']}",
     """INSERT OR REPLACE INTO notices SELECT target, event, queued, CASE WHEN body IS NOT NULL THEN queued END,

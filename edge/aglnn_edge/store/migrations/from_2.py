@@ -45,14 +45,24 @@ def _station_3(saved: bytes) -> bytes:
         state = msgspec.msgpack.decode(saved)
         ingest = state["ingest"]
         ordering = ingest["ordering"]
-        timeline = {name: ordering[name] for name in ("epoch", "first_s", "newest_s") if ordering[name] is not None}
+        timeline = {
+            name: ordering[name]
+            for name in ("epoch", "first_s", "newest_s")
+            if ordering[name] is not None
+        }
         scored_s = newest_s = timeline.get("newest_s", -math.inf)
         state["parts"] = {"join_s": max(state.get("join_s", 0.0), JOIN_S)}
         if unscored := ingest["open_row"]:
-            state["parts"].update(newest=unscored, closes_s=unscored["arrived_s"] + unscored["join_s"])
+            state["parts"].update(
+                newest=unscored, closes_s=unscored["arrived_s"] + unscored["join_s"]
+            )
             scored_s = unscored["time_s"] - 1e-4
         if ahead := [row for row in ordering["buffer"] if row["time_s"] > newest_s]:
-            timeline["run"] = {"first_s": ahead[0]["time_s"], "arrived_s": ahead[0]["arrived_s"], "rows": ahead}
+            timeline["run"] = {
+                "first_s": ahead[0]["time_s"],
+                "arrived_s": ahead[0]["arrived_s"],
+                "rows": ahead,
+            }
         if state["maintenance"]["punctual_s"] is not None:
             timeline["lag_s"] = 0.0
         state.update(
@@ -80,7 +90,9 @@ def _roster(ordering: dict[str, Any], interval_s: float) -> dict[str, Any]:
     """A value that was carried for the next step becomes a stand-in."""
     stand_ins = {}
     for name, value in ordering["carried"].items():
-        until_s = ordering.get("held_until_s", {}).get(name, ordering["newest_s"] + 1.5 * interval_s)
+        until_s = ordering.get("held_until_s", {}).get(
+            name, ordering["newest_s"] + 1.5 * interval_s
+        )
         stand_ins[name] = {"value": value, "after_s": ordering["newest_s"], "until_s": until_s}
     channels = {name: (time_s, time_s) for name, time_s in ordering["heard_s"].items()}
     return {"channels": channels, "stand_ins": stand_ins}

@@ -50,7 +50,9 @@ class Mattered(NamedTuple):
 
     stored: StoredEvent
     severity: tuple[float, ...]
-    seen: AuditEntry | None  # its newest acknowledgement, also if it then got worse and so lost that
+    seen: (
+        AuditEntry | None
+    )  # its newest acknowledgement, also if it then got worse and so lost that
 
 
 class Ranking(NamedTuple):
@@ -78,7 +80,9 @@ class StationReport(NamedTuple):
     model: str
     readings: int
     period: tuple[float, float]  # of the report's dates; an end that they leave open is infinite
-    span: tuple[float, float]  # of its steps, or of the time in which they were expected if it has none
+    span: tuple[
+        float, float
+    ]  # of its steps, or of the time in which they were expected if it has none
     coverage: Coverage
     watch: Watch
     months: list[Figures]
@@ -111,7 +115,11 @@ class StationReport(NamedTuple):
     @property
     def harm_watched(self) -> list[str]:
         """The channels that have a harmful level or a critical limit."""
-        return [measured_channel(level.channel) for level in self.watch.levels if level.reason in RED_REASONS]
+        return [
+            measured_channel(level.channel)
+            for level in self.watch.levels
+            if level.reason in RED_REASONS
+        ]
 
     @property
     def harm_checked(self) -> bool:
@@ -126,7 +134,11 @@ class StationReport(NamedTuple):
             return _why_unscored(cover)
         if self.unjudged:
             text = f"For most of the period there was no good reading of {labels(self.unjudged)}."
-            return Shortfall("degraded", "Partly judged", f"{text} Harm or a breach there would not have been seen.")
+            return Shortfall(
+                "degraded",
+                "Partly judged",
+                f"{text} Harm or a breach there would not have been seen.",
+            )
         return None
 
     @property
@@ -138,9 +150,14 @@ class StationReport(NamedTuple):
 
     @property
     def mattered(self) -> list[Mattered]:
-        newest = {entry.event: entry for entry in reversed(self.log) if entry.action == "acknowledge"}
+        newest = {
+            entry.event: entry for entry in reversed(self.log) if entry.action == "acknowledge"
+        }
         major = [stored for stored in self.events if not stored.event.minor]
-        return [Mattered(stored, severity(stored, self.ordinary), newest.get(stored.event.id)) for stored in major]
+        return [
+            Mattered(stored, severity(stored, self.ordinary), newest.get(stored.event.id))
+            for stored in major
+        ]
 
     @property
     def ranking(self) -> Ranking:
@@ -153,11 +170,17 @@ def _why_unscored(cover: Coverage) -> Shortfall:
         judged = "The water was not judged."
     warming = cover.steps - cover.scored - cover.in_maintenance - cover.failed
     if cover.failed >= max(cover.in_maintenance, warming):
-        return Shortfall("degraded", "Sensors failed", f"At {cover.failed:,} steps no sensor worked. {judged}")
+        return Shortfall(
+            "degraded", "Sensors failed", f"At {cover.failed:,} steps no sensor worked. {judged}"
+        )
     if cover.in_maintenance >= warming:
         return Shortfall("maintenance", "In maintenance", judged)
     text = f"Levels, limits and sensors were checked, but {warming:,} of {cover.steps:,} steps were the warm-up"
-    return Shortfall("warming", "Too short to score", f"{text}, in which no other change in the water is looked for.")
+    return Shortfall(
+        "warming",
+        "Too short to score",
+        f"{text}, in which no other change in the water is looked for.",
+    )
 
 
 class Paged(NamedTuple):
@@ -174,12 +197,17 @@ class Report(NamedTuple):
 
     @property
     def events(self) -> list[StoredEvent]:
-        return sorted((stored for station in self.stations for stored in station.events), key=lambda one: one.start_s)
+        return sorted(
+            (stored for station in self.stations for stored in station.events),
+            key=lambda one: one.start_s,
+        )
 
     @property
     def unfinished(self) -> bool:
         """Whether its last day has not yet ended, so that its figures may still change."""
-        return bool(self.dates.last) and any(station.period[1] > time.time() for station in self.stations)
+        return bool(self.dates.last) and any(
+            station.period[1] > time.time() for station in self.stations
+        )
 
     @property
     def harms(self) -> list[StoredEvent]:
@@ -191,7 +219,10 @@ class Report(NamedTuple):
 
     @property
     def pages(self) -> list[Page]:
-        return sorted((page for station in self.stations for page in station.pages), key=lambda page: page.time_s)
+        return sorted(
+            (page for station in self.stations for page in station.pages),
+            key=lambda page: page.time_s,
+        )
 
     @property
     def news(self) -> list[Page]:

@@ -17,7 +17,9 @@ _LINKS = Links(lambda name: f"#station-{key_of(name):x}", lambda event_id: f"#ev
 
 def render_report(report: Report) -> str:
     """A station that its file does not name is called after that file."""
-    aliases = {DEFAULT_STATION: PurePath(report.files[0].replace(".gz", "")).stem} if report.files else {}
+    aliases = (
+        {DEFAULT_STATION: PurePath(report.files[0].replace(".gz", "")).stem} if report.files else {}
+    )
     names = [aliases.get(station.name, station.name) for station in report.stations]
     title = names[0] if len(names) == 1 else listed(report.files) or f"{len(names)} stations"
     template = make_environment(report.site, _LINKS, aliases).get_template("report/report.html")

@@ -19,7 +19,13 @@ from aglnn_edge.messages.status import StationStatus
 from aglnn_edge.notify.pager import Page, replay
 from aglnn_edge.notify.quieting import Habit, commonest
 from aglnn_edge.readings import Readings
-from aglnn_edge.record.figures import Figures, daily_figures, expected_span, monthly_figures, whole_figures
+from aglnn_edge.record.figures import (
+    Figures,
+    daily_figures,
+    expected_span,
+    monthly_figures,
+    whole_figures,
+)
 from aglnn_edge.record.flags import Flagged, flag_readings
 from aglnn_edge.record.station import load_record
 from aglnn_edge.record.visits import Visit, marked_visits, stored_visits
@@ -51,7 +57,9 @@ class _Material(NamedTuple):
     visits: list[Visit]
 
 
-def report_files(stations: Iterable[tuple[Readings, Detector]], count: int, blank: Report) -> Report:
+def report_files(
+    stations: Iterable[tuple[Readings, Detector]], count: int, blank: Report
+) -> Report:
     """Fill in `blank`. Every row is scored, so the rows before its dates are the warm-up."""
     river = River(blank.site)
     scored = (_score(readings, detector, river, blank.site) for readings, detector in stations)
@@ -75,13 +83,21 @@ def report_store(queries: Queries, statuses: Sequence[StationStatus], blank: Rep
 
 def _stored_habits(one: StationReport) -> list[Habit]:
     """A store keeps only each event's newest revision, so one that was worth a page counts as one page."""
-    pages = [Page(stored.event, stored.start_s, [], "new", "") for stored in one.events if not stored.event.minor]
+    pages = [
+        Page(stored.event, stored.start_s, [], "new", "")
+        for stored in one.events
+        if not stored.event.minor
+    ]
     return commonest([page.event for page in pages], pages, one.watch.levels)
 
 
 def _filled(blank: Report, stations: list[StationReport]) -> Report:
     def order(one: StationReport) -> tuple[int, int, str]:
-        return list(LIGHTS).index(one.worst), -sum(not stored.event.minor for stored in one.events), one.name
+        return (
+            list(LIGHTS).index(one.worst),
+            -sum(not stored.event.minor for stored in one.events),
+            one.name,
+        )
 
     return blank._replace(stations=sorted(stations, key=order))
 
@@ -95,7 +111,9 @@ def _score(readings: Readings, detector: Detector, river: River, site: SiteConfi
     config = site.station(readings.station)
     flagged = flag_readings(readings, steps, config)
     watch = Watch(config, detector.use, detector.channels)
-    return _Material(flagged, watch, detector.model.id, steps, as_stored(revisions), marked_visits(steps))
+    return _Material(
+        flagged, watch, detector.model.id, steps, as_stored(revisions), marked_visits(steps)
+    )
 
 
 def _gather(stream: Iterable[Results]) -> tuple[StoredSteps, list[Event]]:
@@ -105,7 +123,10 @@ def _gather(stream: Iterable[Results]) -> tuple[StoredSteps, list[Event]]:
     for layout, results in enumerate(stream):
         revisions += results.events
         layouts[layout] = Layout(results.channels)
-        rows += [(time_s, layout, row.tobytes()) for time_s, row in zip(results.times_s.tolist(), pack(results))]
+        rows += [
+            (time_s, layout, row.tobytes())
+            for time_s, row in zip(results.times_s.tolist(), pack(results))
+        ]
     return unpack(rows, layouts), revisions
 
 
@@ -115,7 +136,9 @@ def _load(queries: Queries, status: StationStatus, report: Report) -> _Material:
     flagged, watch = load_record(queries, status, report.site.station(name), report.dates)
     steps = queries.steps(name, since_s, until_s)
     events = queries.events(name, since_s=since_s, until_s=until_s)
-    return _Material(flagged, watch, status.model, steps, events, stored_visits(queries, name, since_s, until_s))
+    return _Material(
+        flagged, watch, status.model, steps, events, stored_visits(queries, name, since_s, until_s)
+    )
 
 
 def _with_pages(one: StationReport, revisions: list[Event], report: Report) -> StationReport:
@@ -123,7 +146,9 @@ def _with_pages(one: StationReport, revisions: list[Event], report: Report) -> S
     since_s, until_s = _span(report, one.name)
     told = {stored.event.id: stored for stored in as_stored(revisions)}
     events = {stored.event.id: told[stored.event.id] for stored in one.events}
-    pages = [page for page in replay(revisions, report.site.notify) if since_s <= page.time_s < until_s]
+    pages = [
+        page for page in replay(revisions, report.site.notify) if since_s <= page.time_s < until_s
+    ]
     habits = commonest(revisions, pages, one.watch.levels)
     return one._replace(events=list(events.values()), pages=pages, habits=habits)
 
@@ -144,7 +169,9 @@ def _report_station(material: _Material, report: Report, count: int) -> StationR
     expected = expected_span(readings.times_s, report.dates, zone)
     span = (float(steps.times_s[0]), float(steps.times_s[-1])) if len(steps) else expected
     drawn, stretch_s = thin(steps, events, max(MAX_STEPS // count, MIN_STEPS))
-    series = series_of(readings.station, drawn, events, [span] if len(steps) else [], material.watch.levels)
+    series = series_of(
+        readings.station, drawn, events, [span] if len(steps) else [], material.watch.levels
+    )
     return StationReport(
         readings.station,
         material.model,
@@ -173,7 +200,10 @@ def _capture(months: Sequence[Figures], watch: Watch) -> dict[str, float]:
 
 
 def _coverage(
-    steps: StoredSteps, capture: dict[str, float], gaps: Sequence[StoredEvent], period: tuple[float, float]
+    steps: StoredSteps,
+    capture: dict[str, float],
+    gaps: Sequence[StoredEvent],
+    period: tuple[float, float],
 ) -> Coverage:
     since_s, until_s = period
     working = (steps.flags < FAIL).any(axis=1)

@@ -49,7 +49,9 @@ class EventLedger:
             event = replace(event, phase="update" if stored else "new")
         event = replace(event, id=alias.id, revision=1, raised=event.raised + alias.raised)
         if stored:
-            event = replace(event, revision=stored.event.revision + 1, minor=event.minor and stored.event.minor)
+            event = replace(
+                event, revision=stored.event.revision + 1, minor=event.minor and stored.event.minor
+            )
         self._runtime.publisher.event(event, paged=paged)
 
     def reconcile(self, revisions: Iterable[Event], since_s: float) -> None:
@@ -73,7 +75,9 @@ class EventLedger:
         stored = self._runtime.store.events_between(self._key, since_s, until_s)
         return [each.event for each in stored if each.event.ending != "withdrawn"]
 
-    def _tell(self, found: Sequence[Finding], known: Sequence[Event], told: Sequence[Event]) -> list[Event]:
+    def _tell(
+        self, found: Sequence[Finding], known: Sequence[Event], told: Sequence[Event]
+    ) -> list[Event]:
         """Publish each as a revision of a `known` event, or else as a new one. Returns the known ones it used."""
         pairs = pair((each.newest for each in found), known)
         for gravest, newest in found:
@@ -84,7 +88,9 @@ class EventLedger:
                 is_news = (newest.level == "red" and not paged) or newest.minor < before.minor
                 if not is_news and _says_the_same(newest, before):
                     continue
-            if is_news and newest.end:  # a page tells of the harm, where one about the end would not
+            if (
+                is_news and newest.end
+            ):  # a page tells of the harm, where one about the end would not
                 self.publish(replace(gravest, phase="update", end=None, ending=None), paged=paged)
             self.publish(newest, paged=paged)
         return list(pairs.values())
@@ -110,11 +116,19 @@ def findings(revisions: Iterable[Event], since_s: float, until_s: float) -> list
     """The events that overlap the period."""
     found: dict[str, Finding] = {}
     for revision in revisions:
-        is_gap = not revision.channels  # in a replay, that is what late readings have left of one that was told of
+        is_gap = (
+            not revision.channels
+        )  # in a replay, that is what late readings have left of one that was told of
         event = replace(revision, delayed=True, minor=revision.minor or is_gap)
         gravest = found.get(event.id, Finding(event, event)).gravest
-        found[event.id] = Finding(max(gravest, event, key=lambda each: (each.raised, not each.minor)), event)
-    return [each for each in found.values() if span(each.newest)[0] <= until_s and span(each.newest)[1] >= since_s]
+        found[event.id] = Finding(
+            max(gravest, event, key=lambda each: (each.raised, not each.minor)), event
+        )
+    return [
+        each
+        for each in found.values()
+        if span(each.newest)[0] <= until_s and span(each.newest)[1] >= since_s
+    ]
 
 
 def _is_among(event: Event, others: Iterable[Event]) -> bool:
@@ -123,5 +137,8 @@ def _is_among(event: Event, others: Iterable[Event]) -> bool:
 
 def _says_the_same(found: Event, told: Event) -> bool:
     """Whether no fact has changed. A published summary may have more at its end, about the stations up the river."""
-    facts = [(event.level, event.start, event.end, event.channels, event.eased) for event in (found, told)]
+    facts = [
+        (event.level, event.start, event.end, event.channels, event.eased)
+        for event in (found, told)
+    ]
     return facts[0] == facts[1] and found.summary in told.summary

@@ -20,7 +20,9 @@ def span(event: Event) -> tuple[float, float]:
 def alike(one: Event, other: Event) -> bool:
     """Whether they are of one kind, overlap in time, and have a channel that went the same way."""
     starts_s, ends_s = zip(span(one), span(other))
-    overlap = max(starts_s) <= min(ends_s) or one.start == other.start  # a reset clock may put an end before its start
+    overlap = (
+        max(starts_s) <= min(ends_s) or one.start == other.start
+    )  # a reset clock may put an end before its start
     return overlap and not _marks(one).isdisjoint(_marks(other))
 
 
@@ -29,7 +31,11 @@ def pair(found: Iterable[Event], told: Iterable[Event]) -> dict[str, Event]:
 
     A level never falls, so a red that proves to be less has no pair.
     """
-    likely = [(new, old) for new, old in product(found, told) if alike(new, old) and old.level in ("orange", new.level)]
+    likely = [
+        (new, old)
+        for new, old in product(found, told)
+        if alike(new, old) and old.level in ("orange", new.level)
+    ]
     pairs: dict[str, Event] = {}
     for new, old in sorted(likely, key=lambda each: _likeness(*each), reverse=True):
         if old not in pairs.values():
@@ -41,10 +47,14 @@ def was_paged(found: Event, told: Sequence[Event]) -> bool:
     """Whether it is red, and the reds that were published for its time, taken together, have said all that it says."""
     reds = [each for each in told if each.level == found.level == "red" and alike(found, each)]
     is_over = found.eased or found.end
-    if not any(is_over or not each.end for each in reds):  # harm that was said to be over, and is not, is news
+    if not any(
+        is_over or not each.end for each in reds
+    ):  # harm that was said to be over, and is not, is news
         return False
     heard = replace(found, causes=[cause for each in reds for cause in each.causes])
-    has_returned = found.returned_after_s is not None and found.raised > sum(each.raised for each in reds)
+    has_returned = found.returned_after_s is not None and found.raised > sum(
+        each.raised for each in reds
+    )
     return _harmed(found) <= _harmed(heard) and not has_returned and worsened(heard, found) is None
 
 

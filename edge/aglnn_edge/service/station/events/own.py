@@ -23,7 +23,19 @@ def own_id(station: str, unique: object) -> str:
 def own_event(station: str, unique: object, start_s: float, time_s: float, summary: str) -> Event:
     start = format_time(round(start_s))
     timestamp = format_time(round(time_s))
-    return Event(own_id(station, unique), 1, station, "new", "sensor", "orange", start, timestamp, None, [], summary)
+    return Event(
+        own_id(station, unique),
+        1,
+        station,
+        "new",
+        "sensor",
+        "orange",
+        start,
+        timestamp,
+        None,
+        [],
+        summary,
+    )
 
 
 def lost_event(last: StationStatus, event_id: str, time_s: float) -> Event:

@@ -20,7 +20,9 @@ from aglnn_edge.store.codec import Row
 from aglnn_edge.store.schema import UNPLACED
 from aglnn_edge.times import MINUTE_S, format_time
 
-TRAILING_STEPS = 1.5  # a channel that has been missing for longer does not come with the station's own readings
+TRAILING_STEPS = (
+    1.5  # a channel that has been missing for longer does not come with the station's own readings
+)
 
 
 class Ingest:
@@ -70,7 +72,9 @@ class Ingest:
                 self._file(row, self._stored(row))
             else:
                 self._station.count("misdated")
-                self._station.refuse(f"it is dated {format_time(row.time_s)}, which does not fit the station's time")
+                self._station.refuse(
+                    f"it is dated {format_time(row.time_s)}, which does not fit the station's time"
+                )
 
     def _accept(self, row: Row, stored: dict[int, Row], now: Instant) -> None:
         """Take it as the newest reading, or as a part of that."""
@@ -93,7 +97,12 @@ class Ingest:
         for other in state.waiting[::-1]:
             has_room = other.values.keys().isdisjoint({*row.values, *row.borrowed})
             trails = state.roster.trails(other, timeline.newest_s - TRAILING_STEPS * step_s)
-            if has_room and trails and not other.maintenance and timeline.is_apart(other, row, now, step_s):
+            if (
+                has_room
+                and trails
+                and not other.maintenance
+                and timeline.is_apart(other, row, now, step_s)
+            ):
                 row.borrowed.update(other.values)
                 state.roster.note_arrival(other, -math.inf)
                 state.waiting.remove(other)
@@ -126,7 +135,9 @@ class Ingest:
         """Drop a row that has other values for a stored reading. Returns whether it has all that reading's channels."""
         self._station.count("duplicate")
         rewrites = row.values.keys() == earlier.values.keys()
-        if rewrites or row.values.items().isdisjoint(earlier.values.items()):  # or two loggers share a channel
+        if rewrites or row.values.items().isdisjoint(
+            earlier.values.items()
+        ):  # or two loggers share a channel
             self._station.refuse(f"the time {format_time(row.time_s)} came again with other values")
         return rewrites
 
@@ -144,9 +155,17 @@ class Ingest:
             return
         if len(state.waiting) >= MAX_STRAYS:
             self.stop_waiting()
-        known = {name for other in stored.values() if not row.contradicts(other) for name in other.values}
-        news = Row(row.time_s, {name: row.values[name] for name in row.values.keys() - known}, row.maintenance)
-        self._station.store.add_reading(self._station.key, UNPLACED, news, self._stored(row).get(UNPLACED))
+        known = {
+            name for other in stored.values() if not row.contradicts(other) for name in other.values
+        }
+        news = Row(
+            row.time_s,
+            {name: row.values[name] for name in row.values.keys() - known},
+            row.maintenance,
+        )
+        self._station.store.add_reading(
+            self._station.key, UNPLACED, news, self._stored(row).get(UNPLACED)
+        )
         state.roster.note_arrival(row, row.arrived_s)
         state.waiting.append(row)
 
@@ -167,7 +186,9 @@ class Ingest:
         station.store.add_reading(station.key, timeline.epoch, row, stored.get(timeline.epoch))
         self._pipeline.note(row)
         for time_s in self._state.roster.note(row, min(newest_s, timeline.newest_s)):
-            self._pipeline.note(Row(time_s, {}))  # the steps that had a stand-in are scored again without it
+            self._pipeline.note(
+                Row(time_s, {})
+            )  # the steps that had a stand-in are scored again without it
         timeline.include(row.time_s)
 
     def _stored(self, row: Row) -> dict[int, Row]:

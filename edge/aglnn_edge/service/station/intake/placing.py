@@ -21,13 +21,17 @@ from aglnn_edge.times import DAY_S, HOUR_S, MINUTE_S
 AGREEMENT_S = 15 * MINUTE_S  # two clocks this close agree
 FAR_S = 30 * DAY_S  # a logger that leaps this far ahead on its own word has had its clock set
 OLDEST_BACKLOG_S = 366 * DAY_S  # a reading from this long before a station's first is no backlog
-FIRST_LIKELY_S = 978_307_200.0 + DAY_S  # loggers that have lost their time start in 1970, 1980, 2000 or 2001
+FIRST_LIKELY_S = (
+    978_307_200.0 + DAY_S
+)  # loggers that have lost their time start in 1970, 1980, 2000 or 2001
 MAX_STRAYS = 128  # that are remembered
 FOLLOWING_STEPS = 3  # a reading follows on if it is within this many steps, or an hour
 BACKLOG_SPEED = 4  # a backlog comes at least this many times faster than it was taken
 READINGS_FOR_GAP = 2  # one alone may have a wrong date
 READINGS_FOR_RESET = 4  # more than for a gap, since a wrong guess starts the station's time afresh
-READINGS_FOR_REWRITE = 12  # where they replace stored ones, which a few corrected readings would do too
+READINGS_FOR_REWRITE = (
+    12  # where they replace stored ones, which a few corrected readings would do too
+)
 
 
 class Verdict(enum.Enum):
@@ -56,7 +60,9 @@ class Timeline(msgspec.Struct):
     newest_s: float = -math.inf
     arrived_s: float = -math.inf  # of the newest reading, on the steady clock
     advances: int = 0  # how many readings have been the newest
-    lag_s: Optional[float] = None  # how far the logger's clock is behind the board's, once that is known
+    lag_s: Optional[float] = (
+        None  # how far the logger's clock is behind the board's, once that is known
+    )
     run: Optional[Run] = None
 
     @property
@@ -85,7 +91,9 @@ class Timeline(msgspec.Struct):
         One that fits a step of a backlog is a part of that step.
         """
         fits_a_step = abs(math.remainder(row.time_s - other.time_s, step_s)) <= JOIN_S
-        is_backlog = fits_a_step and self.is_behind(other.time_s) and not self._keeps_pace(row.time_s, now)
+        is_backlog = (
+            fits_a_step and self.is_behind(other.time_s) and not self._keeps_pace(row.time_s, now)
+        )
         return self.follows_on(row.time_s, step_s) and not is_backlog
 
     def advance(self, time_s: float, now: Instant) -> float:
@@ -118,7 +126,11 @@ class Timeline(msgspec.Struct):
         run = self.run
         ahead = row.time_s > self.newest_s
         longest_s = FAR_S if ahead else DAY_S
-        if not run or not 0 <= row.time_s - run.last_s <= longest_s or ahead != (run.last_s > self.newest_s):
+        if (
+            not run
+            or not 0 <= row.time_s - run.last_s <= longest_s
+            or ahead != (run.last_s > self.newest_s)
+        ):
             run = self.run = Run(row.time_s, row.arrived_s, rewrites=int(rewrites))
         elif row.time_s > run.last_s:
             run.count += 1
@@ -134,10 +146,15 @@ class Timeline(msgspec.Struct):
         is_second_logger = newest.values and newest.values.keys().isdisjoint(run.rows[-1].values)
         if is_second_logger and not paced:
             return Verdict.WAIT
-        if not self.begun or self.newest_s < run.first_s < max(self.newest_s + FAR_S, now.wall_s + DAY_S):
+        if not self.begun or self.newest_s < run.first_s < max(
+            self.newest_s + FAR_S, now.wall_s + DAY_S
+        ):
             return Verdict.GAP if run.count >= READINGS_FOR_GAP else Verdict.WAIT
         # While the board's clock agrees with the newest reading, other values for its past are a second logger's.
-        rewritten = run.rewrites >= READINGS_FOR_REWRITE and abs(now.wall_s - self.newest_s) > AGREEMENT_S + step_s
+        rewritten = (
+            run.rewrites >= READINGS_FOR_REWRITE
+            and abs(now.wall_s - self.newest_s) > AGREEMENT_S + step_s
+        )
         believed = paced or rewritten or not self.is_behind(run.last_s)
         return Verdict.RESET if believed and run.count >= READINGS_FOR_RESET else Verdict.WAIT
 

@@ -20,7 +20,9 @@ STALE_S = 3 * HOUR_S  # a value that is older than this when it comes says nothi
 class Channel(msgspec.Struct, array_like=True):
     seen_s: float = -math.inf  # the station's time when it last came, however it was dated
     newest_s: float = -math.inf  # the time of its newest value that was filed under its own time
-    arrived_s: float = -math.inf  # when it last came, on the steady clock, unless that value was lent
+    arrived_s: float = (
+        -math.inf
+    )  # when it last came, on the steady clock, unless that value was lent
 
 
 class Roster(msgspec.Struct):
@@ -30,7 +32,11 @@ class Roster(msgspec.Struct):
     def admit(self, values: dict[str, float], newest_s: float) -> None:
         """Refuse a reading that would take the station past its number of channels."""
         if not values.keys() <= self.channels.keys():
-            kept = {name: each for name, each in self.channels.items() if each.seen_s >= newest_s - WEEK_S}
+            kept = {
+                name: each
+                for name, each in self.channels.items()
+                if each.seen_s >= newest_s - WEEK_S
+            }
             check_channel_count(len(values.keys() | kept.keys()))
             self.channels = kept
         for channel in self._of(values):
@@ -70,7 +76,9 @@ class Roster(msgspec.Struct):
         before = self.stand_ins.pop(name, StandIn(value, math.inf, -math.inf))
         until_s = max(before.until_s, newest_s + min(2 * late_s, MAX_STAND_IN_S))
         if row.time_s <= newest_s < until_s:
-            self.stand_ins[name] = StandIn(value, newest_s if late_s < STALE_S else math.inf, until_s)
+            self.stand_ins[name] = StandIn(
+                value, newest_s if late_s < STALE_S else math.inf, until_s
+            )
         used_from_s = max(before.after_s + TICK_S, newest_s - DAY_S)
         return [used_from_s] if used_from_s <= newest_s else []
 

@@ -28,7 +28,9 @@ class Untimed(msgspec.Struct):
     outage_from_s: float = math.inf  # the part of the last silence that a queue has not yet filled
     outage_until_s: float = -math.inf
 
-    def spread(self, samples: list[Sample], now: Instant, newest_s: float, interval_s: float | None) -> list[Sample]:
+    def spread(
+        self, samples: list[Sample], now: Instant, newest_s: float, interval_s: float | None
+    ) -> list[Sample]:
         """Date a queue over the time in which it built up, and ahead of `now` if that time is too short."""
         readings = _whole_readings(samples)
         usual_s = interval_s or MINUTE_S
@@ -41,8 +43,15 @@ class Untimed(msgspec.Struct):
             dated = [*_spaced(readings[:goes_on], self.dated_s, 0.0, timed=True), *dated]
             self.outage_from_s += count * usual_s
         else:
-            dated = self._from_now(readings, now, newest_s, min(gap_s / len(readings), usual_s), goes_on) or samples
-            self.outage_from_s = newest_s if interval_s and self.crowded <= CROWDED_BATCHES else math.inf
+            dated = (
+                self._from_now(
+                    readings, now, newest_s, min(gap_s / len(readings), usual_s), goes_on
+                )
+                or samples
+            )
+            self.outage_from_s = (
+                newest_s if interval_s and self.crowded <= CROWDED_BATCHES else math.inf
+            )
             self.outage_until_s = dated[0].time_s
         self.channels = [*(() if count else self.channels), *readings[-1].values]
         self.arrived_s = now.steady_s
@@ -57,7 +66,9 @@ class Untimed(msgspec.Struct):
         queued = count >= QUEUE_READINGS
         if count:
             self.crowded = self.crowded + 1 if pace_s < OWN_STEP_S else self.crowded * queued
-        least_s = OWN_STEP_S if self.crowded <= CROWDED_BATCHES and len(readings) <= MAX_LEADING else 0.0
+        least_s = (
+            OWN_STEP_S if self.crowded <= CROWDED_BATCHES and len(readings) <= MAX_LEADING else 0.0
+        )
         if not queued and not (self.lead_s and least_s):
             self.lead_s = 0.0
             return []
@@ -65,13 +76,20 @@ class Untimed(msgspec.Struct):
         span_s = (len(readings) - 1) * spacing_s
         first_s = now.wall_s - span_s
         if least_s:
-            first_s = max(first_s, min(newest_s, now.wall_s + self.lead_s) + least_s * (not goes_on))
+            first_s = max(
+                first_s, min(newest_s, now.wall_s + self.lead_s) + least_s * (not goes_on)
+            )
         self.lead_s = max(0.0, round(first_s + span_s - now.wall_s, 3))
         return _spaced(readings, first_s, spacing_s, timed=False)
 
 
-def _spaced(readings: list[Sample], first_s: float, spacing_s: float, *, timed: bool) -> list[Sample]:
-    return [each._replace(time_s=first_s + number * spacing_s, timed=timed) for number, each in enumerate(readings)]
+def _spaced(
+    readings: list[Sample], first_s: float, spacing_s: float, *, timed: bool
+) -> list[Sample]:
+    return [
+        each._replace(time_s=first_s + number * spacing_s, timed=timed)
+        for number, each in enumerate(readings)
+    ]
 
 
 def _whole_readings(samples: list[Sample]) -> list[Sample]:
@@ -81,6 +99,8 @@ def _whole_readings(samples: list[Sample]) -> list[Sample]:
         if readings and sample.values.keys().isdisjoint(readings[-1].values):
             earlier = readings.pop()
             values = {**earlier.values, **sample.values}
-            sample = sample._replace(values=values, maintenance=earlier.maintenance or sample.maintenance)
+            sample = sample._replace(
+                values=values, maintenance=earlier.maintenance or sample.maintenance
+            )
         readings.append(sample)
     return readings

@@ -29,7 +29,9 @@ class Checkpoints:
             self._store.drop_checkpoints(self._key, "<", oldest)
 
     def save_if_due(self, point: Checkpoint) -> None:
-        if point.time_s - self._newest_s >= min(CHECKPOINT_STEPS * self._state.summary.step_s, DAY_S):
+        if point.time_s - self._newest_s >= min(
+            CHECKPOINT_STEPS * self._state.summary.step_s, DAY_S
+        ):
             self.save(point)
 
     def before(self, time_s: float) -> Checkpoint:
@@ -54,8 +56,13 @@ class Checkpoints:
         """Readings after this time can be scored again. With a short history, that is all of them."""
         epoch = self._state.timeline.epoch
         oldest_s = self._store.oldest_checkpoint_s(self._key, epoch)
-        if epoch or self._store.failure:  # the past that a detector would start afresh from is not at hand
+        if (
+            epoch or self._store.failure
+        ):  # the past that a detector would start afresh from is not at hand
             return oldest_s
         # A long history may have been pruned to few steps.
-        is_short = self._state.counters.get("scored", 0) < RUN_UP_STEPS and self.afresh(math.inf).time_s == -math.inf
+        is_short = (
+            self._state.counters.get("scored", 0) < RUN_UP_STEPS
+            and self.afresh(math.inf).time_s == -math.inf
+        )
         return -math.inf if is_short else min(oldest_s, self._state.progress.scored_s - KEPT_S)

@@ -34,7 +34,9 @@ class Feed:
         station = self._station
         state = self._station.state
         while after_s < (until_s := end()):
-            rows = station.store.readings_between(station.key, state.timeline.epoch, after_s, until_s, PAGE_ROWS)
+            rows = station.store.readings_between(
+                station.key, state.timeline.epoch, after_s, until_s, PAGE_ROWS
+            )
             if not rows:
                 return
             readings = assemble(rows, state.parts.join_s)
@@ -68,7 +70,9 @@ class Feed:
                 self._push(readings[len(readings) // 2 :], deliver)
                 return
             station.count("refused", len(readings))
-            self.failure = f"the reading of {station.local(readings[0].time_s)} could not be scored: {error}"
+            self.failure = (
+                f"the reading of {station.local(readings[0].time_s)} could not be scored: {error}"
+            )
             log.error("%s: %s", station.name, self.failure)
             judge_by_levels(station, self._ledger, block.times_s.tolist())
 
@@ -77,6 +81,8 @@ class Feed:
         progress = self._station.state.progress
         results = self.scorer.run(action)
         before_s = point.time_s
-        point.time_s = max([until_s, *results.times_s[-1:].tolist()])  # a gathered step is dated at its end
+        point.time_s = max(
+            [until_s, *results.times_s[-1:].tolist()]
+        )  # a gathered step is dated at its end
         progress.scored_s = max(progress.scored_s, point.time_s)
         deliver(results, before_s)

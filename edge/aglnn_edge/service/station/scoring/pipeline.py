@@ -66,9 +66,13 @@ class Pipeline:
         self._ledger = EventLedger(station.name, station.runtime)
         self._checkpoints = Checkpoints(station)
         self._feed = Feed(station, self._ledger)  # the newest, which checkpoints are taken from
-        self._live: Feed | None = None  # scores new readings; it is `_feed` once that has finished its replay
+        self._live: Feed | None = (
+            None  # scores new readings; it is `_feed` once that has finished its replay
+        )
         self._backlog = Backlog()
-        self._late_s: list[float] = []  # the times of readings that were filed behind the published steps
+        self._late_s: list[
+            float
+        ] = []  # the times of readings that were filed behind the published steps
         self._replay: Iterator[bool] = iter(())
         self._unreconciled: list[Event] | None = None  # a replay's events, until the next live step
         self._restored = False
@@ -97,7 +101,9 @@ class Pipeline:
             self._go_back(self._state.progress.dirty_s)
         scorer = self._feed.scorer
         if scorer.outdated:
-            with suppress(AglnnError):  # the next reading will meet the same failure, and tell of it
+            with suppress(
+                AglnnError
+            ):  # the next reading will meet the same failure, and tell of it
                 self._state.summary.note_model(scorer.detector(), scorer.choice)
                 self.checkpoint()  # or a restart would replay the last model's steps with this one
 
@@ -109,7 +115,9 @@ class Pipeline:
         if self._live is self._feed and self._backlog.due_s <= self._runtime.clock.now.steady_s:
             self._go_back(self._state.progress.dirty_s)
         replay_pages = IMPORT_PAGES_AT_A_TIME if self._importing else PAGES_AT_A_TIME
-        self._behind = _take_turn(self._replay, replay_pages) | _take_turn(self._score_new(), PAGES_AT_A_TIME)
+        self._behind = _take_turn(self._replay, replay_pages) | _take_turn(
+            self._score_new(), PAGES_AT_A_TIME
+        )
 
     def close_step(self) -> None:
         """Score the step that is being gathered, since its wait is over. What still comes for it is late."""
@@ -126,10 +134,14 @@ class Pipeline:
         state.timeline.begin_epoch()
         epoch = state.timeline.epoch
         state.progress = Progress(time_s - 2 * state.parts.join_s)
-        with suppress(AglnnError):  # then there is no checkpoint in this epoch, so the detector starts afresh
+        with suppress(
+            AglnnError
+        ):  # then there is no checkpoint in this epoch, so the detector starts afresh
             scorer = self._feed.scorer
             summary = scorer.run(lambda detector: detector.follow_clock(time_s)).summary
-            self._checkpoints.save(replace(scorer.point, epoch=epoch, time_s=state.progress.scored_s))
+            self._checkpoints.save(
+                replace(scorer.point, epoch=epoch, time_s=state.progress.scored_s)
+            )
             event = own_event(station.name, ("clock", epoch, time_s), time_s, time_s, summary)
             self._runtime.publisher.event(event)
             self._runtime.publisher.event(close(event, time_s, "recovered"))
@@ -141,7 +153,9 @@ class Pipeline:
             raise AglnnError(f"{self._station.name}: {self.blocked}")
         if not self._importing:
             self.score()
-            if self._behind:  # live readings that are still to be scored must not be taken for imported ones
+            if (
+                self._behind
+            ):  # live readings that are still to be scored must not be taken for imported ones
                 return False
             self.take_stored_as_scored()
             self._station.store.forget_settings(self._station.key)
@@ -178,7 +192,9 @@ class Pipeline:
         join_s = self._state.parts.join_s
         times_s = sorted(self._late_s)
         self._late_s = []
-        too_old = bisect(times_s, math.inf if self.blocked else self._checkpoints.reach_s() + join_s)
+        too_old = bisect(
+            times_s, math.inf if self.blocked else self._checkpoints.reach_s() + join_s
+        )
         self._judge_too_old(times_s[:too_old])
         if too_old < len(times_s):
             since_s = times_s[too_old] - join_s  # it may be a part of the reading before it
@@ -190,7 +206,9 @@ class Pipeline:
         if times_s:
             judge_by_levels(self._station, self._ledger, times_s)
             date = self._station.local(times_s[0])
-            self._state.unchecked.news = f"a reading dated {date} came too late to be checked, but for the fixed levels"
+            self._state.unchecked.news = (
+                f"a reading dated {date} came too late to be checked, but for the fixed levels"
+            )
 
     def _go_back(self, time_s: float) -> None:
         """Start a detector from a checkpoint before that time, and begin its replay."""
@@ -203,17 +221,27 @@ class Pipeline:
         self.blocked = ""
         note_settings(station)
         try:
-            scorer.start(point := self._checkpoints.before(time_s), settings_from(station, point)[0].config)
+            scorer.start(
+                point := self._checkpoints.before(time_s), settings_from(station, point)[0].config
+            )
             open_events = scorer.detector().open_events()
             self._state.summary.note_model(scorer.detector(), scorer.choice)
         except NewerStateError as error:
             self.blocked = f"its readings are stored but not scored, since {error}"
-            progress.dirty_s = min(progress.dirty_s, progress.scored_s)  # the later release will score them
+            progress.dirty_s = min(
+                progress.dirty_s, progress.scored_s
+            )  # the later release will score them
             log.error("%s: %s", station.name, self.blocked)
-            self._live = self._feed  # it fails at each reading, which is then held against the fixed levels
+            self._live = (
+                self._feed
+            )  # it fails at each reading, which is then held against the fixed levels
             return
         except AglnnError as error:
-            log.error("%s starts afresh from its readings; its saved state cannot be used: %s", station.name, error)
+            log.error(
+                "%s starts afresh from its readings; its saved state cannot be used: %s",
+                station.name,
+                error,
+            )
             scorer.start(self._checkpoints.afresh(time_s), station.config)
             open_events = []
         self._checkpoints.drop_after(scorer.point)
@@ -228,7 +256,9 @@ class Pipeline:
         start_s = scorer.point.time_s
 
         def keep(results: Results, after_s: float) -> None:
-            station.store.replace_steps(station.key, scorer.point.epoch, after_s, scorer.point.time_s, results)
+            station.store.replace_steps(
+                station.key, scorer.point.epoch, after_s, scorer.point.time_s, results
+            )
             events.extend(results.events)
             self._checkpoints.save_if_due(scorer.point)
 
@@ -253,7 +283,9 @@ class Pipeline:
             return iter(())
         state = self._state
         after_s = max(state.progress.scored_s, state.timeline.first_s - TICK_S)
-        return self._live.score(after_s, lambda: min(state.timeline.newest_s, state.parts.whole_until_s), self._publish)
+        return self._live.score(
+            after_s, lambda: min(state.timeline.newest_s, state.parts.whole_until_s), self._publish
+        )
 
     def _publish(self, results: Results, _after_s: float) -> None:
         station = self._station

@@ -23,7 +23,9 @@ SWAP_REPLAY_STEPS = 4096  # another model may look further back than the one tha
 
 class Scorer:
     def __init__(self, station: str, config: StationConfig, store: Store, models: Models) -> None:
-        self.point = Checkpoint(0, -math.inf)  # where the detector is. The caller moves its time on.
+        self.point = Checkpoint(
+            0, -math.inf
+        )  # where the detector is. The caller moves its time on.
         self.config = config
         self.choice = Choice(None, "starter")
         self._station = station
@@ -48,7 +50,11 @@ class Scorer:
 
     def detector(self) -> Detector:
         """The detector, restored if need be. Change it only through `run`."""
-        return self.run(lambda detector: detector) if self.outdated or not self._detector else self._detector
+        return (
+            self.run(lambda detector: detector)
+            if self.outdated or not self._detector
+            else self._detector
+        )
 
     def run(self, action: Callable[[Detector], T]) -> T:
         """Run the action on the detector, whole or not at all.

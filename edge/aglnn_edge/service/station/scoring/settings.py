@@ -26,7 +26,9 @@ def note_settings(station: Context) -> None:
     """Store today's settings, if they have changed. They hold for the readings that are not yet scored."""
     encoded = msgspec.msgpack.encode(station.config, enc_hook=float, order="sorted")
     if [settings for _, _, settings in station.store.settings(station.key)[-1:]] != [encoded]:
-        station.store.add_settings(station.key, station.state.timeline.epoch, station.state.progress.scored_s, encoded)
+        station.store.add_settings(
+            station.key, station.state.timeline.epoch, station.state.progress.scored_s, encoded
+        )
 
 
 def settings_from(station: Context, start: Checkpoint) -> list[Period]:
@@ -42,6 +44,8 @@ def settings_from(station: Context, start: Checkpoint) -> list[Period]:
 
 def _decode(encoded: bytes, otherwise: StationConfig) -> StationConfig:
     try:
-        return msgspec.msgpack.decode(encoded, type=StationConfig, dec_hook=lambda kind, value: kind(value))
+        return msgspec.msgpack.decode(
+            encoded, type=StationConfig, dec_hook=lambda kind, value: kind(value)
+        )
     except msgspec.DecodeError:  # a later release wrote it
         return otherwise

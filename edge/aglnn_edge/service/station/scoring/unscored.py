@@ -18,7 +18,9 @@ from aglnn_edge.service.station.events.own import is_own, own_id
 from aglnn_edge.service.station.scoring.settings import settings_from
 from aglnn_edge.store.codec import Checkpoint
 
-MARGIN_STEPS = 24  # the levels are shown this much on each side of a reading, since some have a delay
+MARGIN_STEPS = (
+    24  # the levels are shown this much on each side of a reading, since some have a delay
+)
 
 
 def judge_by_levels(station: Context, ledger: EventLedger, times_s: Sequence[float]) -> None:
@@ -31,13 +33,21 @@ def judge_by_levels(station: Context, ledger: EventLedger, times_s: Sequence[flo
             log.error("%s: the fixed levels could not be checked either: %s", station.name, error)
 
 
-def _judge(station: Context, ledger: EventLedger, first_s: float, last_s: float, margin_s: float) -> None:
+def _judge(
+    station: Context, ledger: EventLedger, first_s: float, last_s: float, margin_s: float
+) -> None:
     """Judge one run of readings. It is widened to take in any event that was found this way before."""
     state = station.state
     epoch = station.state.timeline.epoch
     told = ledger.told(first_s - margin_s, last_s + margin_s)
-    ends_s = [first_s, last_s, *(end_s for each in told if is_own(each) and each.channels for end_s in span(each))]
-    rows = station.store.readings_between(station.key, epoch, min(ends_s) - margin_s, max(ends_s) + margin_s)
+    ends_s = [
+        first_s,
+        last_s,
+        *(end_s for each in told if is_own(each) and each.channels for end_s in span(each)),
+    ]
+    rows = station.store.readings_between(
+        station.key, epoch, min(ends_s) - margin_s, max(ends_s) + margin_s
+    )
     block = as_block(station.name, assemble(rows, state.parts.join_s), {})
     config = settings_from(station, Checkpoint(epoch, first_s))[0].config
     revisions = levels_only(station.name, config, cast(Use, state.summary.use), block)
