@@ -18,6 +18,8 @@ Reason = Literal[
     "critical",  # past the station's own critical limit
     "harmful",  # past a harmful level
 ]
+HARM = frozenset(("critical", "harmful"))  # the reasons that mean harmful water
+RED = HARM | {"large_change"}  # those that turn an event red
 Ending = Literal[
     "clear",  # the readings are back inside the levels, or the usual range
     "eased",  # the change is mostly over, but the value is still outside the usual range

@@ -5,12 +5,10 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from aglnn_edge.channels import describe, quantity_of
-from aglnn_edge.messages import Cause, Direction, Event
+from aglnn_edge.messages import HARM, RED, Cause, Direction, Event
 from aglnn_edge.times import HOUR_S, seconds_of
 
 RETURN_S = 6 * HOUR_S  # harm that is back sooner is the same spell
-HARM = ("critical", "harmful")
-_RED = ("large_change", *HARM)
 # These scales have no true zero, so "twice" and "half" mean nothing on them. Much worse is a step of this size.
 _STEPS = {"ph": 1.0, "temperature": 3.0, "orp": 100.0, "level": 1.0}
 # Near zero a value can halve again and again, so it must also move by this share of its level, and by this many
@@ -25,7 +23,7 @@ def judge(known: Event | None, event: Event) -> tuple[bool, Event]:
         return True, event
     # A channel that joins a red event is measured from the value at which it turned red.
     joined = [
-        cause for cause in event.causes if cause.reason in _RED and not _red_before(known, cause)
+        cause for cause in event.causes if cause.reason in RED and not _red_before(known, cause)
     ]
     joined += _new_warnings(known, event)
     return False, replace(
@@ -111,7 +109,7 @@ def _turned_red_anew(known: Event, event: Event) -> bool:
 
 
 def _red_causes(event: Event) -> list[Cause]:
-    return [*event.causes[:1], *(cause for cause in event.causes[1:] if cause.reason in _RED)]
+    return [*event.causes[:1], *(cause for cause in event.causes[1:] if cause.reason in RED)]
 
 
 def _since_news(before: Cause, cause: Cause) -> tuple[Cause, Cause]:
@@ -134,6 +132,6 @@ def _red_before(known: Event, cause: Cause) -> Cause | None:
             direction_of(cause),
             None,
         )
-        if same and (rank == 0 or before.reason in _RED or before.direction is None):
+        if same and (rank == 0 or before.reason in RED or before.direction is None):
             return before
     return None

@@ -9,8 +9,8 @@ from collections import Counter
 from typing import Iterable, NamedTuple, Sequence
 
 from aglnn_edge.channels import describe
-from aglnn_edge.messages import Cause, Event, FixedLevel
-from aglnn_edge.notify.news import HARM, direction_of
+from aglnn_edge.messages import HARM, Cause, Event, FixedLevel
+from aglnn_edge.notify.news import direction_of
 from aglnn_edge.notify.page import name_of
 from aglnn_edge.notify.pager import Page
 from aglnn_edge.notify.snooze import like

@@ -8,9 +8,9 @@ import msgspec
 
 from aglnn_edge.errors import InputError
 from aglnn_edge.host.clock import Instant
-from aglnn_edge.messages import Cause, Event
+from aglnn_edge.messages import HARM, Cause, Event
 from aglnn_edge.messages.status import Gravity, Snoozed
-from aglnn_edge.notify.news import HARM, direction_of, has_gone_much_further
+from aglnn_edge.notify.news import direction_of, has_gone_much_further
 from aglnn_edge.notify.page import name_of
 from aglnn_edge.times import DAY_S, format_duration, format_time, seconds_of
 from aglnn_edge.wording.figures import amount, labels

@@ -9,9 +9,9 @@ import msgspec
 
 from aglnn_edge.detect.events.parts import PAGE_READINGS, RECURRING, Part
 from aglnn_edge.detect.levels import FALL, RISE
-from aglnn_edge.detect.watchers.conditions import GRAVITY, LEVELS, RED
+from aglnn_edge.detect.watchers.conditions import GRAVITY, LEVELS
 from aglnn_edge.detect.watchers.sight import Sight
-from aglnn_edge.messages import Event, Kind
+from aglnn_edge.messages import RED, Event, Kind
 
 DILUTION = 0.03  # the fall in conductivity that makes a rise in turbidity a storm
 MUD, FRESH_WATER = ("turbidity", RISE), ("conductivity", FALL)

@@ -9,15 +9,14 @@ from msgspec import field
 
 from aglnn_edge.detect.watchers.conditions import (
     GRAVITY,
-    HARM,
     JITTER_S,
     LEVELS,
-    RED,
     Condition,
     Excursion,
     Ground,
 )
 from aglnn_edge.detect.watchers.sight import Sight
+from aglnn_edge.messages import HARM, RED
 from aglnn_edge.times import HOUR_S
 
 PAGE_READINGS = 2  # one reading may be a bubble or a leaf

@@ -14,10 +14,10 @@ from aglnn_edge.detect.events.gaps import GapMemory
 from aglnn_edge.detect.events.grouping import Grouping
 from aglnn_edge.detect.events.log import EventLog
 from aglnn_edge.detect.events.parts import PAGE_READINGS
-from aglnn_edge.detect.watchers.conditions import RED, Condition
+from aglnn_edge.detect.watchers.conditions import Condition
 from aglnn_edge.detect.watchers.sight import Sight
 from aglnn_edge.detect.watchers.sonde import BROKEN, SONDE, SondeState
-from aglnn_edge.messages import Event
+from aglnn_edge.messages import RED, Event
 
 ALARM_STEPS = (
     24  # after that the station is only degraded, so that a dead probe hides no later spill

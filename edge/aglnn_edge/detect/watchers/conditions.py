@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, Optional, Union
 import msgspec
 
 from aglnn_edge.detect.watchers.sight import Sight
-from aglnn_edge.messages import Reason
+from aglnn_edge.messages import HARM, Reason
 from aglnn_edge.times import HOUR_S
 
 OFF_S = 2 * HOUR_S
@@ -25,9 +25,7 @@ GRAVITY = (
     "critical",
     "harmful",
 )
-HARM = frozenset(("critical", "harmful"))
 LEVELS = HARM | {"warning", "limit"}
-RED = HARM | {"large_change"}
 
 
 def key_of(channel: str, side: int, ground: str) -> str:

@@ -9,8 +9,9 @@ import msgspec
 
 from aglnn_edge.config.station import StationConfig, Use
 from aglnn_edge.detect.levels import SetPoint, choose_use, level_notes, probe_of, set_points
-from aglnn_edge.detect.watchers.conditions import HARM, Condition, Delay, key_of
+from aglnn_edge.detect.watchers.conditions import Condition, Delay, key_of
 from aglnn_edge.detect.watchers.sight import Sight
+from aglnn_edge.messages import HARM
 from aglnn_edge.times import DAY_S, HOUR_S, WEEK_S
 
 FLICKER_SHARE = (

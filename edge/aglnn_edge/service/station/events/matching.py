@@ -8,8 +8,8 @@ from typing import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from aglnn_edge.messages import Event
-from aglnn_edge.notify.news import HARM, direction_of, worsened
+from aglnn_edge.messages import HARM, Event
+from aglnn_edge.notify.news import direction_of, worsened
 from aglnn_edge.times import seconds_of
 
 
