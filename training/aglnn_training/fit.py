@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,7 +12,8 @@ import torch
 from torch import Tensor, nn
 
 from aglnn_edge.errors import AglnnError
-from aglnn_training.data.batches import batches, by_channel_count, spans
+from aglnn_training.cuda_graphs import Replayed
+from aglnn_training.data.batches import Batch, batches, by_channel_count, spans
 from aglnn_training.data.datasets import Dataset
 from aglnn_training.evaluate import evaluate
 from aglnn_training.losses import loss_terms
@@ -79,35 +80,43 @@ def fit(
 
 class _Trainer:
     def __init__(self, network: AGLNN, dataset: Dataset, recipe: Recipe, seed: int) -> None:
-        self._network, self._dataset, self._recipe = network, dataset, recipe
-        self._light = NestedLight(network) if recipe.light_share else network
-        self._rng, self._updates = np.random.default_rng(seed), 0
+        self._network = network
+        self._dataset = dataset
+        self._recipe = recipe
+        self._device = next(network.parameters()).device
+        self._full = self._for_device(network)
+        self._light = self._for_device(NestedLight(network)) if recipe.light_share else self._full
+        self._rng = np.random.default_rng(seed)
+        self._updates = 0
         self._optimisers = make_optimisers(network, recipe.optimiser, recipe.weight_decay)
 
     def run_epoch(self, epoch: int, epochs: int) -> Record:
-        recipe, rng, device = self._recipe, self._rng, next(self._network.parameters()).device
-        totals: dict[str, list[float]] = defaultdict(list)
+        recipe = self._recipe
+        history: dict[str, list[Tensor]] = defaultdict(list)
         rows = 0
-        for examples in self._dataset.epoch(rng):
-            order = by_channel_count(
-                examples, spans(examples, recipe.scored, rng), recipe.batch, rng
-            )
-            for batch in batches(examples, order, recipe, device):
-                rate = self._rate(epoch + min(rows / self._dataset.rows, 1), epochs)
-                rows += batch.target.numel()
-                network: nn.Module = (
-                    self._light if rng.random() < recipe.light_share else self._network
-                )
-                terms = loss_terms(
-                    network(batch.inputs, batch.delta, recipe.scored, recipe.hold_at(epoch)),
-                    batch,
-                    recipe,
-                )
-                self._update(torch.stack(list(terms.values())).sum(), rate)
-                for name, term in terms.items():
-                    totals[name].append(term.item())
-        means = {name: float(np.mean(values)) for name, values in totals.items()}
+        for batch in self._batches():
+            rate = self._rate(epoch + min(rows / self._dataset.rows, 1), epochs)
+            rows += batch.target.numel()
+            network = self._light if self._rng.random() < recipe.light_share else self._full
+            prediction = network(batch.inputs, batch.delta, recipe.scored, recipe.hold_at(epoch))
+            terms = loss_terms(prediction, batch, recipe)
+            self._update(torch.stack(list(terms.values())).sum(), rate)
+            for name, term in terms.items():
+                history[name].append(term.detach())
+        means = {name: torch.stack(terms).mean().item() for name, terms in history.items()}
         return {"learning_rate": self._rate(epoch, epochs), "loss": sum(means.values()), **means}
+
+    def _for_device(self, network: nn.Module) -> nn.Module:
+        if self._device.type == "cuda":
+            return Replayed(network, self._recipe, self._network.channels.width)
+        return network
+
+    def _batches(self) -> Iterator[Batch]:
+        recipe = self._recipe
+        for examples in self._dataset.epoch(self._rng):
+            shuffled = spans(examples, recipe.scored, self._rng)
+            order = by_channel_count(examples, shuffled, recipe.batch, self._rng)
+            yield from batches(examples, order, recipe, self._device)
 
     def _rate(self, epoch: float, epochs: int) -> float:
         recipe = self._recipe

@@ -50,7 +50,7 @@ def engine_path(bundle: Bundle) -> Path:
         raise AglnnError(
             "TensorRT needs polygraphy; in the source folder, run: pip install '.[tensorrt]'"
         )
-    gpu = _gpu_name()
+    gpu = gpu_name()
     with _plain_errors():
         import tensorrt
 
@@ -141,7 +141,7 @@ def _step_us(backend: Backend, width: int) -> float:
     return float(np.median(np.diff(ends_s))) * 1e6
 
 
-def _gpu_name() -> str:
+def gpu_name() -> str:
     """Asked of the driver, because without a GPU TensorRT fails in ways that name no cause."""
     try:
         driver = ctypes.CDLL("libcuda.so.1")

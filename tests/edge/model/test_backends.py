@@ -60,12 +60,34 @@ class HostDevice:
         return np.ctypeslib.as_array(ctypes.cast(self.addresses[name], ctypes.POINTER(ctypes.c_float)), shape)
 
 
+class RealMemory(HostDevice):
+    """Stands in for the engine alone. The memory, the stream and the copies are CUDA's own."""
+
+    def __init__(self, bundle, cuda):
+        super().__init__(bundle)
+        self.cuda = cuda
+
+    def execute_async_v3(self, stream):
+        from polygraphy.cuda import MemcpyKind
+
+        feed = {name: np.empty(self.shapes[name], np.float32) for name in INPUT_NAMES}
+        for name, array in feed.items():
+            self.cuda.memcpy(array.ctypes.data, self.addresses[name], array.nbytes, MemcpyKind.DeviceToHost, stream)
+        self.cuda.stream_synchronize(stream)
+        for name, array in zip(OUTPUT_NAMES, self.session.run(OUTPUT_NAMES, feed)):
+            self.cuda.memcpy(self.addresses[name], array.ctypes.data, array.nbytes, MemcpyKind.HostToDevice, stream)
+            self.cuda.stream_synchronize(stream)
+        return True
+
+
 @pytest.fixture(scope="module")
 def bundle():
     return read_bundle(STARTER_PATH)
 
 
-@pytest.fixture(scope="module", params=["cpu", "tensorrt", "tensorrt buffers in host memory"])
+@pytest.fixture(
+    scope="module", params=["cpu", "tensorrt", "tensorrt buffers on a GPU", "tensorrt buffers in host memory"]
+)
 def backend(request, bundle, tmp_path_factory):
     if request.param == "cpu":
         return CpuBackend(bundle)
@@ -80,6 +102,14 @@ def backend(request, bundle, tmp_path_factory):
     pytest.importorskip("polygraphy")
     from aglnn_edge.model.tensorrt_runtime import TensorRtBackend
 
+    if request.param == "tensorrt buffers on a GPU":
+        try:
+            tensorrt.gpu_name()
+        except AglnnError as error:
+            pytest.skip(f"the buffers were not tried on a GPU: {error}")
+        from polygraphy import cuda
+
+        return TensorRtBackend(RealMemory(bundle, cuda.wrapper()), cuda.wrapper(), bundle.manifest)
     device = HostDevice(bundle)
     return TensorRtBackend(device, device, bundle.manifest)
 

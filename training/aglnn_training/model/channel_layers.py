@@ -35,7 +35,8 @@ class SharedEncoder(nn.Module):
 
     def __init__(self, shape: Architecture) -> None:
         super().__init__()
-        self.first = nn.Linear(min(shape.width, SCORE_SPEC.width), shape.embedding)
+        self.width = min(shape.width, SCORE_SPEC.width)
+        self.first = nn.Linear(self.width, shape.embedding)
         self.second = nn.Linear(shape.embedding, shape.embedding)
         self.key = nn.Linear(shape.embedding, self.key_size)
         self.peak = nn.Linear(shape.embedding, shape.hidden)
@@ -69,6 +70,7 @@ class SlotEmbedding(nn.Module):
 
     def __init__(self, shape: Architecture) -> None:
         super().__init__()
+        self.width = shape.width
         self.embed = nn.Linear(MAX_CHANNELS, shape.embedding, bias=False)
         self.bias = nn.Linear(1, shape.hidden, bias=False)
         self.forecast = nn.Linear(shape.hidden, MAX_CHANNELS)
