@@ -25,13 +25,13 @@ class System(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     python: str
     glibc: str
     archive: Archive
-    boot_mount: Optional[str] = None
+    boot_mount: Optional[str] = None  # only where cloud-init reads the boot partition
 
 
 class Board(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     name: str
     machine: str
-    device_tree: str
+    device_tree: str  # a part of what /proc/device-tree/model holds
     otherwise: str  # the advice for a system that the kit does not fit
     watchdog_s: int  # how long the board may hang before its hardware restarts it
     systems: Dict[str, System]
@@ -61,9 +61,9 @@ def find_target(
     board_id: str, system_id: Optional[str] = None, python: Optional[str] = None
 ) -> Target:
     board = load_board(board_id)
-    system = board.systems.get((system_id or next(iter(board.systems))).lower())
+    default_id = next(iter(board.systems))
+    system = board.systems.get((system_id or default_id).lower())
     if system is None:
-        raise InputError(
-            f"--os for a {board.name} must be {' or '.join(board.systems)}, not {system_id!r}"
-        )
+        choices = " or ".join(board.systems)
+        raise InputError(f"--os for a {board.name} must be {choices}, not {system_id!r}")
     return Target(board, msgspec.structs.replace(system, python=python or system.python))

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 FOLDER = click.Path(file_okay=False, path_type=Path)
 EXISTING_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red", "skip": None}
+_SUPPORTED_PYTHON = re.compile(r"3\.([89]|[1-9][0-9])")
+_HOST_NAME = re.compile(r"[\w.:-]+", re.ASCII)
 
 
 @click.command()
@@ -101,38 +103,22 @@ def provision(
     backup: Path | None,
     reading: ReadOptions,
 ) -> None:
-    """Write a kit that installs aglnn-edge on a board with no network. Making it needs the internet."""
-    packages = debs_in(debs) if debs else [] if no_debs else None
+    """Write a kit that installs aglnn-edge on a board with no network.
+
+    Making it needs the internet.
+    """
     service_options = (config_path, boot_dir, mosquitto, debs, time_servers, history, backup)
-    for is_wrong, complaint in (
-        (not out and not boot_dir, "say where the kit goes, with --out or --boot-dir"),
-        (
-            not config_path and not bench_only,
-            "give --config; `aglnn-edge init --out site.toml` writes one",
-        ),
-        (
-            bench_only and any(service_options),
-            "--bench-only takes only --board, --os, --python, --model and --out",
-        ),
-        (
-            python and not re.fullmatch(r"3\.([89]|[1-9][0-9])", python),
-            "--python must be 3.8 or later, such as 3.11",
-        ),
-        (
-            debs and not (mosquitto and packages),
-            "--debs needs --mosquitto, and a folder with .deb files",
-        ),
-        (
-            no_debs and (debs or not mosquitto),
-            "--no-debs needs --mosquitto, and does not go with --debs",
-        ),
-        (
-            not all(re.fullmatch(r"[\w.:-]+", host, re.ASCII) for host in time_servers),
-            "--ntp takes a host's name",
-        ),
-    ):
-        if is_wrong:
-            raise InputError(complaint)
+    if not out and not boot_dir:
+        raise InputError("say where the kit goes, with --out or --boot-dir")
+    if not config_path and not bench_only:
+        raise InputError("give --config; `aglnn-edge init --out site.toml` writes one")
+    if bench_only and any(service_options):
+        raise InputError("--bench-only takes only --board, --os, --python, --model and --out")
+    if python and not _SUPPORTED_PYTHON.fullmatch(python):
+        raise InputError("--python must be 3.8 or later, such as 3.11")
+    packages = _choose_debs(mosquitto, debs, no_debs)
+    if not all(map(_HOST_NAME.fullmatch, time_servers)):
+        raise InputError("--ntp takes a host's name")
 
     from aglnn_firmware.card import merged_user_data, put_on_card
     from aglnn_firmware.kit import Order, write_kit
@@ -147,11 +133,22 @@ def provision(
         if boot_dir:
             put_on_card(kit, boot_dir, user_data)
             click.echo(
-                f"Eject {boot_dir} and boot the board. It installs by itself, and logs to aglnn-install.log."
+                f"Eject {boot_dir} and boot the board. "
+                "It installs by itself, and logs to aglnn-install.log."
             )
         if out:
             command = "bash bench.sh" if bench_only else "sudo bash install.sh"
             click.echo(f"Copy {out} to the board, and in it run: {command}")
+
+
+def _choose_debs(mosquitto: bool, folder: Path | None, no_debs: bool) -> list[Path] | None:
+    """The .deb files that go into the kit, or None if they are to be fetched."""
+    given = debs_in(folder) if folder else None
+    if folder and not (mosquitto and given):
+        raise InputError("--debs needs --mosquitto, and a folder with .deb files")
+    if no_debs and (folder or not mosquitto):
+        raise InputError("--no-debs needs --mosquitto, and does not go with --debs")
+    return [] if no_debs else given
 
 
 def _read_history(entries: Sequence[str], reading: ReadOptions) -> list[Readings]:
@@ -163,10 +160,11 @@ def _read_history(entries: Sequence[str], reading: ReadOptions) -> list[Readings
         if not station or not name:
             raise InputError(f"write --history as STATION=FILE, not {entry!r}")
         files.setdefault(decode_name(station), []).append(Path(name).expanduser())
-    return [
-        pick_station(read_for_command(paths, reading.for_station(station)), station)[0]
-        for station, paths in files.items()
-    ]
+    histories = []
+    for station, paths in files.items():
+        found = read_for_command(paths, reading.for_station(station))
+        histories.append(pick_station(found, station)[0])
+    return histories
 
 
 @click.command()

@@ -25,7 +25,6 @@ from aglnn_firmware.debs import fetch_debs
 from aglnn_firmware.manifest import (
     BACKUP,
     CHECKSUMS,
-    CONFIG,
     DEBS,
     MANIFEST,
     MODEL,
@@ -63,18 +62,13 @@ def write_kit(
     say: Callable[[str], None],
     gather: Callable[[Target, Path], list[Wheel]] = gather_wheels,
 ) -> None:
-    """All that the engineer gave is checked before anything is fetched, and `out` changes only on success."""
+    """Check all that the engineer gave, then fetch the rest. `out` changes only on success."""
     with replacing_kit(out) as kit:
         _write_models(order.model or STARTER_PATH, kit)
         if order.backup:
-            with tempfile.TemporaryDirectory() as scratch:
-                unpack_backup(order.backup, Path(scratch))
-            shutil.copyfile(order.backup, kit / BACKUP)
+            _write_backup(order.backup, kit)
         if order.config:
-            for notice in [*copy_site(order.config, kit / SITE), *_check_broker(order, kit)]:
-                say(f"note: {notice}")
-            if (key := load_config(order.config).updates.public_key) and key.exists():
-                read_key(key, private=False)  # the private one must never reach a card
+            _write_site(order.config, order.mosquitto, kit / SITE, say)
         manifest = KitManifest(
             format=1,
             version=__version__,
@@ -99,28 +93,24 @@ def write_kit(
 
 @contextmanager
 def replacing_kit(out: Path) -> Iterator[Path]:
-    """Gives an empty draft that takes the place of `out`, unless `out` holds anything besides an older kit."""
+    """Gives an empty draft that replaces what is in `out`, which may hold only an older kit."""
     out = out.resolve()
     names = {path.name for path in out.glob("*") if not path.name.startswith(".")}
-    foreign = (
-        names - _OWN_NAMES - {script.name for script in SCRIPTS.iterdir()}
-        if MANIFEST in names
-        else names
-    )
+    foreign = set(names)
+    if MANIFEST in names:
+        foreign -= _OWN_NAMES | {script.name for script in SCRIPTS.iterdir()}
     if foreign:
         raise InputError(
             f"{out} holds {min(foreign)}, which is not part of a kit; give a new or empty folder"
         )
     out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(
-        prefix=".kit-", dir=out if out.is_dir() else out.parent
-    ) as scratch:
+    same_disk = out if out.is_dir() else out.parent
+    with tempfile.TemporaryDirectory(prefix=".kit-", dir=same_disk) as scratch:
         draft = Path(scratch, "new")
         draft.mkdir()
         yield draft
-        out.mkdir(
-            exist_ok=True
-        )  # it stays in place, since it may be a mount point or a shell's working folder
+        # The folder itself stays, since it may be a mount point or a shell's working folder.
+        out.mkdir(exist_ok=True)
         for name in names:
             (out / name).rename(Path(scratch, name))
         for path in list(draft.iterdir()):
@@ -128,7 +118,7 @@ def replacing_kit(out: Path) -> Iterator[Path]:
 
 
 def _write_models(given: Path, kit: Path) -> None:
-    """Beside a folder of them, the starter is the one that the installer and `bench` try."""
+    """With a folder of models, MODEL is the starter, for the installer and `bench` to try."""
     shutil.copyfile(STARTER_PATH, kit / MODEL)
     for station, file in bundles_in(given).items():
         load_model(file, backend="cpu")
@@ -137,16 +127,30 @@ def _write_models(given: Path, kit: Path) -> None:
         shutil.copyfile(file, target)
 
 
-def _check_broker(order: Order, kit: Path) -> Iterator[str]:
-    site = load_config(kit / SITE / CONFIG)
+def _write_backup(backup: Path, kit: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        unpack_backup(backup, Path(scratch))  # only to refuse one that is damaged
+    shutil.copyfile(backup, kit / BACKUP)
+
+
+def _write_site(config: Path, mosquitto: bool, folder: Path, say: Callable[[str], None]) -> None:
+    notices = copy_site(config, folder)
+    site = load_config(config)
     is_local = local_port(site) is not None
-    if not order.mosquitto:
-        if is_local:
-            yield "the config's broker is on the board, and this kit sets none up; --mosquitto would"
-    elif not is_local or site.mqtt.username or site.mqtt.password or "@" in site.mqtt.url:
+    has_login = site.mqtt.username or site.mqtt.password or "@" in site.mqtt.url
+    if mosquitto and (has_login or not is_local):
         raise InputError(
             "with --mosquitto, mqtt.url must be mqtt://localhost:PORT, with no username or password"
         )
+    if is_local and not mosquitto:
+        notices.append(
+            "the config's broker is on the board, and this kit sets none up; --mosquitto would"
+        )
+    for notice in notices:
+        say(f"note: {notice}")
+    key = site.updates.public_key
+    if key and key.exists():
+        read_key(key, private=False)  # refuses the private one, which must never reach a card
 
 
 def _write_debs(order: Order, folder: Path, say: Callable[[str], None]) -> None:
@@ -155,11 +159,12 @@ def _write_debs(order: Order, folder: Path, say: Callable[[str], None]) -> None:
         say(f"Fetching Mosquitto for {order.target.system.name}.")
         fetch_debs("mosquitto", order.target.system.archive, folder)
     for deb in order.debs or ():
-        shutil.copyfile(deb, folder / f"{hashlib.sha256(deb.read_bytes()).hexdigest()[:16]}.deb")
+        # Named by its content, since the given name may not suit a FAT disk.
+        shutil.copyfile(deb, folder / f"{_sha256(deb)[:16]}.deb")
 
 
 def _write_history(stations: Sequence[Readings], kit: Path) -> dict[str, str]:
-    """As clean tables, so that a doubt about a column or a time zone is settled at the desk."""
+    """Write clean tables, so that any doubt about a column or zone is settled at the desk."""
     from aglnn_edge.inputs.tables import write_readings
 
     files = {}
@@ -181,9 +186,8 @@ def _write_scripts(order: Order, kit: Path) -> None:
         "PYTHON_VERSION": system.python,
         "GLIBC": system.glibc,
         "OTHERWISE": board.otherwise,
-        "SYSTEM_PACKAGES": "yes"
-        if board.gpu
-        else "",  # TensorRT's bindings belong to the system's Python
+        # TensorRT's bindings belong to the system's Python.
+        "SYSTEM_PACKAGES": "yes" if board.gpu else "",
     }
     lines = [f"KIT_{name}={shlex.quote(value)}\n" for name, value in facts.items()]
     (kit / "target.env").write_bytes("".join(lines).encode())
@@ -192,9 +196,10 @@ def _write_scripts(order: Order, kit: Path) -> None:
 def _write_checksums(kit: Path) -> None:
     """The site's own files are left out, so that they can be corrected in the field."""
     names = sorted(path.relative_to(kit) for path in kit.rglob("*") if path.is_file())
-    lines = [
-        f"{hashlib.sha256((kit / name).read_bytes()).hexdigest()}  {name.as_posix()}\n"
-        for name in names
-        if name.parts[0] != SITE
-    ]
+    checked = [name for name in names if name.parts[0] != SITE]
+    lines = [f"{_sha256(kit / name)}  {name.as_posix()}\n" for name in checked]
     (kit / CHECKSUMS).write_bytes("".join(lines).encode())
+
+
+def _sha256(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()

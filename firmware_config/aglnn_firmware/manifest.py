@@ -13,9 +13,7 @@ MANIFEST = "kit.json"
 MODEL = "model.aglnn"
 MODELS = "models"  # a bundle for each station, in place of MODEL
 BACKUP = "backup.zip"
-SITE = (
-    "site"  # the config and the files that it names: the only part of a kit that can hold secrets
-)
+SITE = "site"  # the config and the files that it names: the only part that can hold secrets
 CONFIG = "site.toml"
 SECRETS = "secrets.env"
 DEBS = "debs"
@@ -27,18 +25,16 @@ class KitManifest(msgspec.Struct, frozen=True):
     format: Literal[1]
     version: str
     target: Target
-    own_model: (
-        bool  # false for the starter, which must not displace a model that a board already has
-    )
+    own_model: bool  # false for the starter, which must not displace a board's model
     history: Dict[str, str] = {}  # station to file; a station's name is not safe as a file's
     mosquitto: bool = False
     time_servers: List[str] = []
     store: int = UNSTATED_STORE  # the format that its release writes
-    bare: bool = False  # it has nothing of the site's, and upgrades a board that nobody is at
+    bare: bool = False  # true for the program alone, as `push` sends it
 
 
 def debs_in(folder: Path) -> List[Path]:
-    """Without the ._NAME.deb that macOS writes beside each file on a FAT disk."""
+    """The packages, less the ._NAME.deb that macOS writes beside each file on a FAT disk."""
     return sorted(folder.glob("[!.]*.deb"))
 
 

@@ -1,4 +1,4 @@
-"""Packs the installed aglnn-edge into a wheel, so that a kit needs neither the source tree nor a package index."""
+"""Packs the installed aglnn-edge into a wheel, so that a kit needs no source tree or index."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from importlib.util import find_spec
 from pathlib import Path
 
 PACKAGES = ("aglnn_edge", "aglnn_training", "aglnn_export", "aglnn_firmware")
-FOR_TRAINING = ".safetensors"  # the starter's weights: half of the wheel, which a push would send to no purpose
+FOR_TRAINING = ".safetensors"  # the starter's weights: half of the wheel, and no use on a board
 
 
 def write_own_wheel(folder: Path) -> Path:
-    """The same code always gives the same bytes, by which the install script knows what it already has."""
+    """The same code always gives the same bytes, so install.sh can tell what it already has."""
     installed = distribution("aglnn-edge")
     stem = f"aglnn_edge-{installed.version}"
     files = {name: content for package in PACKAGES for name, content in _files_of(package).items()}
@@ -37,16 +37,15 @@ def _files_of(package: str) -> dict[str, bytes]:
     spec = find_spec(package)
     assert spec is not None
     folder = Path(str(spec.origin)).parent
-    names = (
-        path.relative_to(folder.parent) for path in sorted(folder.rglob("*")) if path.is_file()
-    )
-    return {
-        name.as_posix(): (folder.parent / name).read_bytes()
-        for name in names
-        if name.suffix != FOR_TRAINING
-        and not any(part.startswith((".", "__pycache__")) for part in name.parts)
-    }
+    files = {}
+    for path in sorted(folder.rglob("*")):
+        name = path.relative_to(folder.parent)
+        is_stray = any(part.startswith((".", "__pycache__")) for part in name.parts)
+        if path.is_file() and not is_stray and name.suffix != FOR_TRAINING:
+            files[name.as_posix()] = path.read_bytes()
+    return files
 
 
 def _digest(content: bytes) -> str:
+    """SHA-256, spelt as a wheel's RECORD has it."""
     return base64.urlsafe_b64encode(hashlib.sha256(content).digest()).rstrip(b"=").decode()

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 from pathlib import Path
-from typing import Iterator
 
 from aglnn_edge.config import SiteConfig, load_config
 from aglnn_edge.config.checking import find_all
@@ -16,63 +15,77 @@ from aglnn_firmware.manifest import CONFIG, SECRETS
 
 SYSTEM_FOLDERS = ("/etc/", "/usr/")  # a full path in these is taken to mean the board's own file
 LOCAL_HOSTS = ("localhost", "127.0.0.1", "::1")
-_ASSIGNMENT = re.compile(r"""\s*(?:export\s+)?(\w+)\s*=\s*(["']?)(.*?)\2\s*""", re.ASCII)
+_ASSIGNMENT = re.compile(
+    r"""\s*(?:export\s+)?(?P<name>\w+)\s*=\s*(?P<quote>["']?)(?P<value>.*?)(?P=quote)\s*""",
+    re.ASCII,
+)
 
 
-def copy_site(config_path: Path, folder: Path) -> Iterator[str]:
-    """Fill `folder`, and yield a notice for each thing that is left for the engineer to put on the board."""
+def copy_site(config_path: Path, folder: Path) -> list[str]:
+    """Fill `folder`. Returns a notice for each thing that the engineer must see to on the board."""
     load_config(config_path)  # so that an error names the engineer's file, not our copy
     folder.mkdir(mode=0o700)
     _write_private(folder / CONFIG, config_path.read_bytes())
-    site = load_config(
-        folder / CONFIG
-    )  # from here, the relative paths are the ones inside `folder`
+    site = load_config(folder / CONFIG)  # whose relative paths lead into `folder`
+
+    notices = []
     if site.storage.state_dir:
-        yield "a board keeps its data in /var/lib/aglnn-edge, not in storage.state_dir; mount another disk there"
-    for key, path in find_all(
-        site, Path
-    ):  # an error names the key, since the value may be a mistyped secret
+        notices.append(
+            "a board keeps its data in /var/lib/aglnn-edge, not in storage.state_dir; "
+            "mount another disk there"
+        )
+    for key, path in find_all(site, Path):
         if path is site.storage.state_dir:
             continue
-        name = path.relative_to(folder.absolute()) if folder.absolute() in path.parents else path
-        if not name.is_absolute() and ".." not in name.parts:
-            try:
-                content = (config_path.parent / name).read_bytes()
-            except OSError as error:
-                raise InputError(
-                    f"cannot read the file that {key} names: {error.strerror}"
-                ) from None
-            _write_private(path, content)
-        elif str(name).startswith(SYSTEM_FOLDERS):
-            yield f"{name} is not in the kit; it must be on the board, readable by the user aglnn"
-        else:
-            raise InputError(
-                f"the board will have no file at {key}; put it beside {config_path}, and give only its name"
+        if not _copy_named_file(key, path, config_path, folder.absolute()):
+            notices.append(
+                f"{path} is not in the kit; it must be on the board, readable by the user aglnn"
             )
 
     variables = {secret.env: key for key, secret in find_all(site, Secret) if secret.env}
     if variables:
-        _write_private(
-            folder / SECRETS, _secrets_for_systemd(config_path.with_name(SECRETS), variables)
+        content = _secrets_for_systemd(config_path.with_name(SECRETS), variables)
+        _write_private(folder / SECRETS, content)
+    return notices
+
+
+def _copy_named_file(key: str, path: Path, config_path: Path, folder: Path) -> bool:
+    """Copy the file that the setting `key` names. Returns False if it is the board's own.
+
+    An error names the key and not the path, which may be a secret that was typed in its place.
+    """
+    name = path.relative_to(folder) if folder in path.parents else path
+    if str(name).startswith(SYSTEM_FOLDERS):
+        return False
+    if name.is_absolute() or ".." in name.parts:
+        raise InputError(
+            f"the board will have no file at {key}; "
+            f"put it beside {config_path}, and give only its name"
         )
+    try:
+        content = (config_path.parent / name).read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read the file that {key} names: {error.strerror}") from None
+    _write_private(path, content)
+    return True
 
 
 def local_port(site: SiteConfig) -> int | None:
     """The port, if the config's broker is a plain one on the board itself."""
-    endpoint = Endpoint.resolve(
-        None, MqttConfig(url=site.mqtt.url, username="-")
-    )  # reads no secret
+    without_secrets = MqttConfig(url=site.mqtt.url, username="-")
+    endpoint = Endpoint.resolve(None, without_secrets)
     return endpoint.port if endpoint.host in LOCAL_HOSTS and not endpoint.tls else None
 
 
 def _secrets_for_systemd(path: Path, variables: dict[str, str]) -> bytes:
-    """Only the variables that the config names, in the one spelling that systemd and a shell read alike."""
+    """The `variables` from a secrets.env, in the one spelling that systemd and bash read alike."""
     raw = path.read_bytes() if path.exists() else b""
     try:
         lines = raw.decode(json.detect_encoding(raw)).splitlines()
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-    values = {found[1]: found[3] for found in map(_ASSIGNMENT.fullmatch, lines) if found}
+    assignments = filter(None, map(_ASSIGNMENT.fullmatch, lines))
+    values = {found["name"]: found["value"] for found in assignments}
     for name, key in variables.items():
         if not values.get(name):
             raise InputError(

@@ -1,8 +1,9 @@
 """Gathers every wheel that a board needs, on a laptop with another Python and processor.
 
-`pip download --python-version` picks files for the board but reads environment markers for the laptop. So it
-leaves out what only the board needs, and passes over a release whose needs on the laptop the board cannot meet. We take
-no dependencies from pip. We read the markers for the board, and ask for what is missing until nothing is.
+`pip download --python-version` picks files for the board, but reads environment markers for the
+laptop. So it leaves out what only the board needs, and passes over a release whose needs on the
+laptop the board cannot meet. We therefore take no dependencies from pip. We read the markers for
+the board, and ask for what is missing until nothing is.
 """
 
 from __future__ import annotations
@@ -25,7 +26,7 @@ from aglnn_firmware.boards import Target
 from aglnn_firmware.own_wheel import write_own_wheel
 
 OLDEST_GLIBC_MINOR = 17  # manylinux2014, the first tag with aarch64
-MAX_ROUNDS = 12  # one for each level of dependencies, and some for a version that has to be lowered
+MAX_ROUNDS = 12  # one for each level of dependencies, and some for versions that must be lowered
 
 
 class Wheel(NamedTuple):
@@ -37,42 +38,37 @@ class Wheel(NamedTuple):
     @classmethod
     def read(cls, path: Path) -> Wheel:
         with zipfile.ZipFile(path) as archive:
-            member = next(
-                name
-                for name in archive.namelist()
-                if name.partition(".dist-info/")[2] == "METADATA"
-            )
+            member = next(filter(_is_metadata, archive.namelist()))
             headers = BytesHeaderParser().parsebytes(archive.read(member))
-        return cls(
-            path,
-            canonicalize_name(headers["Name"]),
-            headers["Version"],
-            headers.get_all("Requires-Dist", []),
-        )
+        name = canonicalize_name(headers["Name"])
+        return cls(path, name, headers["Version"], headers.get_all("Requires-Dist", []))
 
     @property
     def pin(self) -> str:
-        return f"{self.name}=={self.version} --hash=sha256:{hashlib.sha256(self.path.read_bytes()).hexdigest()}"
+        """Its line in requirements.txt."""
+        digest = hashlib.sha256(self.path.read_bytes()).hexdigest()
+        return f"{self.name}=={self.version} --hash=sha256:{digest}"
+
+
+def _is_metadata(member: str) -> bool:
+    return member.partition(".dist-info/")[2] == "METADATA"
 
 
 def gather_wheels(target: Target, folder: Path) -> list[Wheel]:
     """Put aglnn-edge, pip and all that they need on `target` into `folder`."""
     own = Wheel.read(write_own_wheel(folder))
+    extras = "modbus,tensorrt" if target.board.gpu else "modbus"
     # JetPack's own pip is too old to see manylinux_2_28 wheels, and a fresh image may have none.
-    roots = [
-        f"{own.name}[modbus,tensorrt]" if target.board.gpu else f"{own.name}[modbus]",
-        "pip>=23",
-    ]
+    roots = [f"{own.name}[{extras}]", "pip>=23"]
     asked: set[str] = set()
     fetched: list[Wheel] = []
     with tempfile.TemporaryDirectory() as scratch:
         for attempt in range(MAX_ROUNDS):
             needed, unmet = walk_requirements(roots, [*fetched, own], target)
             if not unmet:
-                moved = [
-                    Path(shutil.move(str(each.path), folder)) for each in needed if each is not own
-                ]
-                return [own, *map(Wheel.read, sorted(moved))]
+                moved = [_move(wheel, folder) for wheel in needed if wheel is not own]
+                return [own, *sorted(moved, key=lambda wheel: wheel.path)]
+            # pip is given all that was ever asked of a package, so that one version meets it all.
             asked |= unmet
             names = set(map(_name_of, unmet))
             wanted = {requirement for requirement in asked if _name_of(requirement) in names}
@@ -80,10 +76,15 @@ def gather_wheels(target: Target, folder: Path) -> list[Wheel]:
     raise AglnnError(f"found no set of wheels for {target} that meets {', '.join(sorted(unmet))}")
 
 
+def _move(wheel: Wheel, folder: Path) -> Wheel:
+    shutil.move(str(wheel.path), folder)
+    return wheel._replace(path=folder / wheel.path.name)
+
+
 def walk_requirements(
     roots: list[str], wheels: Iterable[Wheel], target: Target
 ) -> tuple[list[Wheel], set[str]]:
-    """The wheels that `roots` need on the target, and the requirements that none of them meets."""
+    """The wheels that `roots` need on the target, and the requirements that no wheel meets."""
     by_name = {wheel.name: wheel for wheel in wheels}
     environment = _marker_environment(target)
     pending = [Requirement(root) for root in roots]
@@ -99,10 +100,14 @@ def walk_requirements(
         for extra in ("", *wanted.extras):
             if (wheel.name, extra) not in visited:
                 visited.add((wheel.name, extra))
-                for each in map(Requirement, wheel.requires):
-                    if each.marker is None or each.marker.evaluate({**environment, "extra": extra}):
-                        pending.append(each)
-    return [wheel for name, wheel in by_name.items() if (name, "") in visited], unmet
+                pending += _requirements_of(wheel, {**environment, "extra": extra})
+    needed = [wheel for name, wheel in by_name.items() if (name, "") in visited]
+    return needed, unmet
+
+
+def _requirements_of(wheel: Wheel, environment: dict[str, str]) -> list[Requirement]:
+    stated = map(Requirement, wheel.requires)
+    return [each for each in stated if each.marker is None or each.marker.evaluate(environment)]
 
 
 def _name_of(requirement: str) -> str:
@@ -110,11 +115,10 @@ def _name_of(requirement: str) -> str:
 
 
 def pip_target_options(target: Target) -> list[str]:
-    """pip does not infer older manylinux tags from a newer one, so they are all listed, newest first."""
+    """Lists every manylinux tag, newest first, since pip infers no older one from a newer."""
     newest = int(target.system.glibc.split(".")[1])
-    tags = [f"manylinux_2_{minor}" for minor in range(newest, OLDEST_GLIBC_MINOR - 1, -1)] + [
-        "manylinux2014"
-    ]
+    minors = range(newest, OLDEST_GLIBC_MINOR - 1, -1)
+    tags = [*(f"manylinux_2_{minor}" for minor in minors), "manylinux2014"]
     platforms = [f"--platform={tag}_{target.board.machine}" for tag in tags]
     return [
         "--only-binary=:all:",
@@ -140,23 +144,19 @@ def _marker_environment(target: Target) -> dict[str, str]:
 
 
 def _download(requirements: set[str], target: Target, folder: Path) -> list[Wheel]:
-    command = [
-        sys.executable,
-        "-m",
-        "pip",
-        "download",
-        "--quiet",
-        "--disable-pip-version-check",
-        f"--dest={folder}",
-    ]
-    command += ["--no-deps", *pip_target_options(target), *sorted(requirements)]
+    command = [sys.executable, "-m", "pip", "download", "--quiet", "--disable-pip-version-check"]
+    command += [f"--dest={folder}", "--no-deps", *pip_target_options(target), *sorted(requirements)]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if done.returncode:
-        lines = [line for line in done.stderr.splitlines() if line.strip()] or [
-            "pip gave no reason"
-        ]
-        cause = next((line for line in reversed(lines) if line.startswith("ERROR")), lines[-1])
         raise AglnnError(
-            f"cannot fetch the wheels for {target}; making a kit needs pip and the internet ({cause})"
+            f"cannot fetch the wheels for {target}; "
+            f"making a kit needs pip and the internet ({_pips_reason(done.stderr)})"
         )
     return [Wheel.read(path) for path in folder.glob("*.whl")]
+
+
+def _pips_reason(stderr: str) -> str:
+    """Its last error, or else its last line."""
+    lines = [line for line in stderr.splitlines() if line.strip()]
+    errors = [line for line in lines if line.startswith("ERROR")]
+    return (errors or lines)[-1] if lines else "pip gave no reason"

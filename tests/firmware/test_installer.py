@@ -248,6 +248,17 @@ def test_broker_admits_only_the_logins_made_on_this_board(install, site, board, 
     assert not any(password in shown for password in passwords)
 
 
+def test_a_power_cut_while_the_brokers_settings_are_written_leaves_no_second_file_for_it_to_load(
+    site, board, monkeypatch
+):
+    loadable = set()
+    monkeypatch.setattr(os, "fsync", lambda _: loadable.update(board.broker_config.parent.glob("*.conf")))
+
+    Host(site.root).render("mosquitto.conf.j2", board.broker_config, port=1883)
+
+    assert loadable == {board.broker_config}
+
+
 def test_mosquitto_that_dpkg_left_unfinished_is_not_taken_for_installed(install, site, monkeypatch):
     need("mosquitto")
     (site.folder / "dpkg-query").write_text("#!/bin/sh\necho unpacked")

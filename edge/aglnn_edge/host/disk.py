@@ -9,16 +9,18 @@ from typing import Iterator
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Gives a draft to write. It takes the place of `path` only once it is whole and on the disk."""
-    if (
-        path.exists() and not path.is_file()
-    ):  # /dev/stdout or a pipe must be written to, not replaced
-        yield path
+def replacing(path: Path, draft_suffix: str = "") -> Iterator[Path]:
+    """Gives a draft to write. It takes the place of `path` only once it is whole and on the disk.
+
+    The draft's name ends as that of `path` does, since some writers choose their format by that.
+    Give a `draft_suffix` where a program reads every such file in the folder.
+    """
+    if path.exists() and not path.is_file():
+        yield path  # /dev/stdout or a pipe must be written to, not replaced
         return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{os.getpid()}.{path.name}")
+    draft = path.with_name(f".{os.getpid()}.{path.name}{draft_suffix}")
     try:
         yield draft
         _sync(draft)

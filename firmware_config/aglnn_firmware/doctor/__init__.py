@@ -1,1 +1,1 @@
-"""Checks an installation from the board up to the readings, and says how to fix what is wrong."""
+"""Checks an installation from the board up to the readings, and says how to fix each fault."""

@@ -4,6 +4,8 @@ from typing import Literal, Optional
 
 import msgspec
 
+USE_SUDO = "Run: sudo aglnn-edge doctor"
+
 
 class Finding(msgspec.Struct, frozen=True):
     check: str

@@ -8,10 +8,14 @@ from typing import Iterator, Sequence
 from aglnn_edge.config.modbus import Instrument
 from aglnn_edge.modbus.spool import FOLDER
 from aglnn_edge.store.state_dir import is_held
-from aglnn_firmware.doctor.finding import Finding
+from aglnn_firmware.doctor.finding import USE_SUDO, Finding
 
 COMPARE = "Put that right, then compare `aglnn-edge poll --once` with the instrument."
-START = "On a board: sudo systemctl restart aglnn-edge-poll. Its log says more: journalctl -u aglnn-edge-poll -n 50"
+START = (
+    "On a board: sudo systemctl restart aglnn-edge-poll. "
+    "Its log says more: journalctl -u aglnn-edge-poll -n 50"
+)
+INSTALL = "Run: pip install '.[modbus]'"
 
 
 def check_instruments(instruments: Sequence[Instrument], folder: Path) -> Iterator[Finding]:
@@ -21,9 +25,7 @@ def check_instruments(instruments: Sequence[Instrument], folder: Path) -> Iterat
         from aglnn_edge.modbus.instrument import describe_problems, read_now
         from aglnn_edge.modbus.port import Unreachable
     except ModuleNotFoundError as error:
-        yield Finding(
-            "modbus", "fail", f"{error.name} is not installed", "Run: pip install '.[modbus]'"
-        )
+        yield Finding("modbus", "fail", f"{error.name} is not installed", INSTALL)
         return
     for instrument in instruments:
         try:
@@ -41,11 +43,8 @@ def check_instruments(instruments: Sequence[Instrument], folder: Path) -> Iterat
 def _check_poller(spool: Path) -> Finding:
     try:
         if spool.is_dir() and is_held(spool):
-            return Finding(
-                "poll", "ok", f"running, {len(list(spool.glob('[0-9]*')))} readings to send"
-            )
+            unsent = list(spool.glob("[0-9]*"))
+            return Finding("poll", "ok", f"running, {len(unsent)} readings to send")
     except PermissionError:
-        return Finding(
-            "poll", "fail", f"this user cannot read {spool}", "Run: sudo aglnn-edge doctor"
-        )
+        return Finding("poll", "fail", f"this user cannot read {spool}", USE_SUDO)
     return Finding("poll", "fail", "it is not running", START)

@@ -1,4 +1,4 @@
-"""Loads a model in a process of its own, since a runtime that does not suit the board kills the one that imports it."""
+"""Loads a model in a child process, since a runtime that does not suit the board can crash."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def try_model(path: Path | None, backend: str) -> Loaded:
     ours, theirs = multiprocessing.Pipe(duplex=False)
     child = multiprocessing.Process(target=_load, args=(path, backend, theirs))
     child.start()
-    theirs.close()
+    theirs.close()  # so that the child's death ends the wait below
     try:
         outcome = ours.recv()
     except EOFError:

@@ -27,16 +27,11 @@ _URL = re.compile(r"\b(?!mqtts?://[^\s@]*(?:\s|$))([a-z][a-z0-9+.-]{0,30}://)\S+
 
 
 def write_support_archive(examination: Examination, path: Path) -> None:
-    log = output_of(
-        "journalctl",
-        "--unit=aglnn-edge*",
-        f"--lines={LOG_LINES}",
-        "--output=short-iso",
-        "--no-pager",
-    )
+    options = ["--unit=aglnn-edge*", f"--lines={LOG_LINES}", "--output=short-iso", "--no-pager"]
+    log = output_of("journalctl", *options)
     parts = {
         "doctor": examination.findings,
-        "config": examination.site,  # as it was understood: the file's comments may hold old passwords
+        "config": examination.site,  # not the file, whose comments may hold old passwords
         "status": {"device": examination.device, "stations": examination.stations},
         "versions": {
             "system": platform.platform(),
@@ -52,16 +47,19 @@ def write_support_archive(examination: Examination, path: Path) -> None:
 
 
 def _secrets_of(site: SiteConfig) -> list[str]:
-    """Longest first, so that removing one never leaves part of another."""
-    urls = [each.url for each in (*site.notify, site.heartbeat) if each]
-    found = {url.strip() for url in urls if isinstance(url, str)} | {
-        os.environ.get("AGLNN_MQTT_PASSWORD", "")
-    }
-    files = filter(None, [os.environ.get("AGLNN_MQTT_PASSWORD_FILE"), site.mqtt.key_file])
-    for secret in [*dict(find_all(site, Secret)).values(), *(Secret(Path(file)) for file in files)]:
+    """Every secret of the site, longest first, so that removing one leaves no part of another."""
+    found = {os.environ.get("AGLNN_MQTT_PASSWORD", "")}
+    for target in (*site.notify, site.heartbeat):
+        if target and isinstance(target.url, str):
+            found.add(target.url.strip())
+    secrets = [secret for _, secret in find_all(site, Secret)]
+    for file in (os.environ.get("AGLNN_MQTT_PASSWORD_FILE"), site.mqtt.key_file):
+        if file:
+            secrets.append(Secret(Path(file)))
+    for secret in secrets:
         try:
             found.add(secret.reveal().strip())
-        except InputError:  # so what stands for its name may be the secret itself
+        except InputError:  # the secret itself may have been typed in place of its name
             found.add(str(secret.file or secret.env))
     return sorted(filter(None, found), key=len, reverse=True)
 

@@ -1,1 +1,1 @@
-"""The half of install.sh that runs in the newly unpacked Python: the user, settings, broker and service."""
+"""The half of install.sh that runs in the new release: the user, settings, broker and service."""

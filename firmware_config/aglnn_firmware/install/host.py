@@ -1,9 +1,13 @@
-"""The system being installed on: its files, accounts and services, under a root folder that is / on a board."""
+"""The system being installed on: its files, accounts and services.
+
+All is under a root folder, which is / on a board and any other folder in a rehearsal.
+"""
 
 from __future__ import annotations
 
 import os
 import shutil
+import stat
 import subprocess
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -29,80 +33,81 @@ class Account(NamedTuple):
     groups: list[int]
 
 
+class _SavedFile(NamedTuple):
+    content: bytes
+    status: os.stat_result
+
+
 class Host:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.layout = Layout(root)
         self.is_live = root == Path("/") and Path("/run/systemd/system").is_dir()
-        self._before: dict[Path, tuple[bytes, os.stat_result] | None] = {}
+        self._originals: dict[Path, _SavedFile | None] = {}  # None for a file that is new
 
     def render(self, template: str, path: Path, mode: int = 0o644, **values: Any) -> bool:
-        return self.write(
-            path,
-            _TEMPLATES.get_template(template).render(layout=self.layout, **values).encode(),
-            mode,
-        )
+        """Write a file from one of templates/. Returns whether it changed."""
+        text = _TEMPLATES.get_template(template).render(layout=self.layout, **values)
+        return self.write(path, text.encode(), mode)
 
     def write(
         self, path: Path, content: bytes, mode: int = 0o644, uid: int = 0, gid: int = 0
     ) -> bool:
-        """Whether the file changed. `undo` puts it back."""
-        before = (path.read_bytes(), path.stat()) if path.exists() else None
-        if before and before[0] == content:
+        """Write a file so that `undo` can put it back. Returns whether it changed."""
+        original = _SavedFile(path.read_bytes(), path.stat()) if path.exists() else None
+        if original and original.content == content:
             return False
-        self._before.setdefault(path, before)
-        with replacing(path) as draft:
+        self._originals.setdefault(path, original)
+        # A power cut can leave the draft behind, and Mosquitto loads even a hidden *.conf.
+        with replacing(path, draft_suffix=".tmp") as draft:
             draft.touch(mode=0o600)
             draft.write_bytes(content)
-            own(draft, mode, uid, gid)
+            set_access(draft, mode, uid, gid)
         return True
 
     def undo(self) -> set[Path]:
-        """Returns the files that had changed."""
-        for path, before in list(self._before.items()):
-            if before is None:
+        """Put back every file that `write` changed. Returns their paths."""
+        for path, original in list(self._originals.items()):
+            if original is None:
                 path.unlink(missing_ok=True)
             else:
-                content, status = before
-                self.write(path, content, status.st_mode & 0o777, status.st_uid, status.st_gid)
-        return set(self._before)
+                content, status = original
+                mode = stat.S_IMODE(status.st_mode)
+                self.write(path, content, mode, status.st_uid, status.st_gid)
+        return set(self._originals)
 
     def account(self, name: str) -> Account | None:
-        """From the root folder's own files, which `pwd` and `grp` cannot be pointed at."""
-        users, groups = (
-            [
-                line.split(":")
-                for line in (self.root / "etc" / table).read_text(errors="replace").splitlines()
-            ]
-            for table in ("passwd", "group")
-        )
-        joined = [int(group[2]) for group in groups if name in group[-1].split(",")]
-        found = (
-            Account(int(user[2]), int(user[3]), [int(user[3]), *joined])
-            for user in users
-            if user[0] == name
-        )
-        return next(found, None)
+        """Look up a user in the root folder's own files, which `pwd` and `grp` cannot read."""
+        user = next((row for row in self._read_table("passwd") if row[0] == name), None)
+        if user is None:
+            return None
+        uid, gid = int(user[2]), int(user[3])
+        joined = [int(row[2]) for row in self._read_table("group") if name in row[-1].split(",")]
+        return Account(uid, gid, [gid, *joined])
+
+    def _read_table(self, name: str) -> list[list[str]]:
+        text = (self.root / "etc" / name).read_text(errors="replace")
+        return [line.split(":") for line in text.splitlines()]
 
     def run_as_service(self, *command: object, **options: Any) -> str:
-        """For work in the service's folders, where root could be led astray by a link. A rehearsal has no service."""
+        """Run a command as the service's user, or in a rehearsal as the caller.
+
+        Use it for work in the service's folders, where a link could lead root astray.
+        """
         account = self.account(USER) if self.is_live else None
         if account is None:
             return run(*command, **options)
-        ids = [
-            f"--reuid={account.uid}",
-            f"--regid={account.gid}",
-            f"--groups={','.join(map(str, account.groups))}",
-        ]
+        groups = ",".join(map(str, account.groups))
+        ids = [f"--reuid={account.uid}", f"--regid={account.gid}", f"--groups={groups}"]
         return run("setpriv", *ids, *command, cwd="/", **options)
 
     def systemctl(self, *words: str) -> None:
-        """Acts only where this root's systemd is running."""
+        """Does nothing in a rehearsal, where no systemd runs."""
         if self.is_live:
             run("systemctl", *words)
 
 
-def own(path: Path, mode: int, uid: int = 0, gid: int = 0) -> None:
+def set_access(path: Path, mode: int, uid: int = 0, gid: int = 0) -> None:
     if os.geteuid() == 0:  # a rehearsal under --root needs no sudo
         os.chown(path, uid, gid)
     path.chmod(mode)
@@ -114,26 +119,28 @@ def remove_release(release: Path) -> None:
 
 
 def run(*command: object, **options: Any) -> str:
-    """The command's messages, or an error with the last of them."""
+    """Returns all that the command prints. If it fails, the error quotes its last line."""
     words = [str(word) for word in command]
     done = subprocess.run(
         words, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", **options
     )
     if done.returncode:
-        last = (
-            done.stderr.strip() or done.stdout.strip() or f"exit status {done.returncode}"
-        ).splitlines()[-1]
-        raise AglnnError(
-            f"`{' '.join([Path(words[0]).name, *words[1:3]])}` failed: {last.replace('error: ', '', 1)}"
-        )
+        name = " ".join([Path(words[0]).name, *words[1:3]])
+        cause = cause_in(done.stderr) or cause_in(done.stdout) or f"exit status {done.returncode}"
+        raise AglnnError(f"`{name}` failed: {cause}")
     return done.stdout + done.stderr
+
+
+def cause_in(output: str) -> str:
+    """The last line that a failed program printed, less the "error: " that ours put before it."""
+    lines = output.strip().splitlines()
+    return lines[-1].replace("error: ", "", 1) if lines else ""
 
 
 def is_clock_synchronised() -> bool | None:
     """None where the system does not say."""
-    return {"yes": True, "no": False}.get(
-        output_of("timedatectl", "show", "--property=NTPSynchronized", "--value")
-    )
+    answer = output_of("timedatectl", "show", "--property=NTPSynchronized", "--value")
+    return {"yes": True, "no": False}.get(answer)
 
 
 def say(text: str) -> None:

@@ -18,7 +18,7 @@ class Layout:
     def __init__(self, root: Path) -> None:
         self.home = root / "opt/aglnn-edge"
         self.current = self.home / "current"  # a link to one of `releases`
-        self.fallback = self.home / FALLBACK
+        self.fallback = self.home / FALLBACK  # a link to the old release, during a trial
         self.releases = self.home / "releases"
         self.incoming = self.home / "incoming"  # a pushed kit, once root has checked it
         self.command = root / "usr/local/bin/aglnn-edge"
@@ -47,12 +47,12 @@ class Layout:
         self.broker_packaged_unit = root / "lib/systemd/system/mosquitto.service"
         self.broker_unit = root / "etc/systemd/system/mosquitto.service"
         self.broker_drop_in = root / "etc/systemd/system/mosquitto.service.d/aglnn-edge.conf"
-        self.broker_check = (
-            root / "usr/local/sbin/aglnn-check-queue.sh"
-        )  # outside `home`, as Mosquitto outlasts that
+        # Outside `home`, since Mosquitto stays when aglnn-edge is uninstalled.
+        self.broker_check = root / "usr/local/sbin/aglnn-check-queue.sh"
 
     def last_good(self) -> Path | None:
         """The release to go back to. That is the current one, unless it is still on trial."""
-        return next(
-            (link.resolve() for link in (self.fallback, self.current) if link.exists()), None
-        )
+        for link in (self.fallback, self.current):
+            if link.exists():
+                return link.resolve()
+        return None

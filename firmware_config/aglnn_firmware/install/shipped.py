@@ -1,4 +1,4 @@
-"""What earlier kits brought, so that running one again undoes nothing that was done on the board since."""
+"""What earlier kits brought, so that running one again undoes no later change on the board."""
 
 import hashlib
 from typing import Dict, Literal
@@ -16,8 +16,9 @@ class _Record(msgspec.Struct):
 
 class Shipped:
     def __init__(self, host: Host) -> None:
-        self._host, self._path = host, host.layout.shipped
-        self._record = _Record(1, {})
+        self._host = host
+        self._path = host.layout.shipped
+        self._record = _Record(format=1, digests={})
         if self._path.exists():
             try:
                 self._record = msgspec.json.decode(self._path.read_bytes(), type=_Record)
@@ -26,9 +27,10 @@ class Shipped:
                     f"{self._path} is damaged, or from a newer release: {error}"
                 ) from None
 
-    def was(self, name: str, content: bytes) -> bool:
+    def has(self, name: str, content: bytes) -> bool:
+        """Whether `content` is what the last kit brought under this name."""
         return self._record.digests.get(name) == hashlib.sha256(content).hexdigest()
 
-    def note(self, name: str, content: bytes) -> None:
+    def add(self, name: str, content: bytes) -> None:
         self._record.digests[name] = hashlib.sha256(content).hexdigest()
         self._host.write(self._path, msgspec.json.encode(self._record), 0o600)

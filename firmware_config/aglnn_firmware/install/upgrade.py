@@ -1,6 +1,7 @@
-"""Root's part in a pushed kit, run by aglnn-edge-upgrade.service: check it, run its install.sh, write the outcome.
+"""Root's part in a pushed kit: check it, run its install.sh, and write the outcome.
 
-The service may be in an attacker's hands. So its folder is only read, each file once, and what counts is the copy.
+aglnn-edge-upgrade.service runs this. The service that stored the kit may be in an attacker's hands.
+So its folder is only read, each file once, and all checks are made on root's copy.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ import shutil
 import stat
 import subprocess
 import sys
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,21 +24,22 @@ from aglnn_edge.store.state_dir import default_device
 from aglnn_edge.updates import kits
 from aglnn_edge.updates.envelope import MAX_MESSAGE_BYTES, id_of, read_key
 from aglnn_edge.updates.kits import KEPT_KIT, OUTCOME, READY, SPOOL, KitFile, Offer
-from aglnn_firmware.install.host import remove_release, say
+from aglnn_firmware.install.host import cause_in, remove_release, say
 from aglnn_firmware.install.layout import Layout
 
 MAX_TRIES = 3  # so that a kit which brings the board down cannot keep it down
 INSTALL_S = 3600  # after which an installer is taken to have hung
-MAX_WHY_CHARS = 500
+MAX_WHY_CHARS = 500  # the reason travels in every status of the board
 
 
 class Upgrade:
     def __init__(self, root: Path) -> None:
-        self.root, self.layout = root, Layout(root)
+        self.root = root
+        self.layout = Layout(root)
         self.outcome = kits.read_outcome(self.layout.home)
 
     def run(self) -> None:
-        """First carries on with an install that a power cut ended."""
+        """Carry on with an install that a power cut ended, or else take any new offer."""
         if self.outcome.state != "installing":
             self._take_offer()
         if self.outcome.state == "installing":
@@ -47,31 +50,37 @@ class Upgrade:
         payload = self._read_stored(READY, MAX_MESSAGE_BYTES)
         if not payload or id_of(payload) == self.outcome.id:
             return
-        self.outcome = kits.Outcome(1, self.outcome.serial, id_of(payload))
+        self.outcome = kits.Outcome(format=1, serial=self.outcome.serial, id=id_of(payload))
         try:
             offer = self._unseal(payload)
             kits.check_serial(offer, self.outcome.serial)
-            self.outcome.serial, self.outcome.release = offer.serial, offer.contents.release.id
+            self.outcome.serial = offer.serial
+            self.outcome.release = offer.contents.release.id
             self._gather(offer)
         except (AglnnError, OSError) as error:
-            self._note(state="refused", why=str(error))
+            self._record(state="refused", why=str(error))
         else:
-            self._note(state="installing", why=str(offer.contents.release))
+            self._record(state="installing", why=str(offer.contents.release))
 
     def _unseal(self, payload: bytes) -> Offer:
-        site = load_config(only_roots(self.layout.config, os.geteuid()))
+        """Check the offer's signature and board, by a config and key that only root can write."""
+        check_only_root_writes(self.layout.config, os.geteuid())
+        site = load_config(self.layout.config)
         if not site.updates.software or not site.updates.public_key:
             raise InputError(f"{self.layout.config} does not have [updates] software = true")
-        key = read_key(only_roots(site.updates.public_key, os.geteuid()), private=False)
-        # The name in the store is the service's word.
-        offer = kits.unseal_kit(payload, key, site.device or default_device(self.layout.state))
+        check_only_root_writes(site.updates.public_key, os.geteuid())
+        key = read_key(site.updates.public_key, private=False)
+        # The store also holds a name for the board, but the service could have changed that.
+        device = site.device or default_device(self.layout.state)
+        offer = kits.unseal_kit(payload, key, device)
         if not isinstance(offer, Offer):
             raise InputError("it is not the offer of a kit")
         return offer
 
     def _gather(self, offer: Offer) -> None:
         """Put the whole kit together where only root can write."""
-        current, incoming = self.layout.current.resolve(), self.layout.incoming
+        current = self.layout.current.resolve()
+        incoming = self.layout.incoming
         kits.check_offer(offer, kits.read_contents(current).release)
         shutil.rmtree(incoming, ignore_errors=True)
         kits.check_room(self.layout.home, offer.contents.install_bytes)
@@ -89,98 +98,93 @@ class Upgrade:
                     )
 
     def _read_stored(self, name: str, size: int) -> bytes:
-        """One byte more than `size` at most, and nothing from a link, a pipe or a device."""
+        """Read a file that the service stored. A link, a pipe or a device reads as empty.
+
+        It reads one byte more than `size`, so that a file which has grown fails its check.
+        """
         flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-        try:
+        with suppress(OSError), ExitStack() as opened:
             folder = os.open(self.layout.state / SPOOL, flags | os.O_DIRECTORY)
-            try:
-                with open(
-                    name, "rb", opener=lambda path, _: os.open(path, flags, dir_fd=folder)
-                ) as file:
-                    return (
-                        file.read(size + 1)
-                        if stat.S_ISREG(os.fstat(file.fileno()).st_mode)
-                        else b""
-                    )
-            finally:
-                os.close(folder)
-        except OSError:
-            return b""
+            opened.callback(os.close, folder)
+            descriptor = os.open(name, flags, dir_fd=folder)
+            opened.callback(os.close, descriptor)
+            if stat.S_ISREG(os.fstat(descriptor).st_mode):
+                with open(descriptor, "rb", closefd=False) as file:
+                    return file.read(size + 1)
+        return b""
 
     def _install(self) -> None:
-        layout, release = self.layout, self.layout.releases / self.outcome.release
-        self._note(tries=self.outcome.tries + 1)
-        failure = f"the board stopped {MAX_TRIES} times while it installed the kit"
+        release = self.layout.releases / self.outcome.release
+        self._record(tries=self.outcome.tries + 1)
         if self.outcome.tries <= MAX_TRIES:
-            failure = self._run_installer(layout.incoming)
-        if layout.current.resolve() == release.resolve() and not kits.is_on_trial(
-            release.resolve()
-        ):
-            self._note(state="running")
-            return
-        old = layout.last_good()
+            failure = self._run_installer(self.layout.incoming)
+        else:
+            failure = f"the board stopped {MAX_TRIES} times while it installed the kit"
+        if self._is_current(release) and not self._is_on_trial():
+            self._record(state="running")
+        else:
+            self._give_up(release, failure)
+
+    def _give_up(self, release: Path, failure: str) -> None:
+        """See that the old release is back, record why, and remove the new one."""
+        old = self.layout.last_good()
         assert old is not None
-        # An installer that was cut short has not undone its work. The old release's own puts all of it back.
-        if (self.outcome.tries > 1 or layout.fallback.exists()) and (
-            worse := self._run_installer(old / KEPT_KIT)
-        ):
-            failure += f"; and the old release did not come back whole: {worse}"
-        if kits.is_on_trial(
-            layout.current.resolve()
-        ):  # so no reading is taken; systemd runs this again
-            sys.exit(failure)
-        self._note(
-            state="undone",
-            why=f"{self.outcome.why} failed, so the board keeps {old.name}: {failure}",
-        )
-        if layout.current.resolve() != release.resolve():
+        # An installer that was cut short has not undone its work. The old release's puts all back.
+        was_cut_short = self.outcome.tries > 1 or self.layout.fallback.exists()
+        if was_cut_short and (second_failure := self._run_installer(old / KEPT_KIT)):
+            failure += f"; and the old release did not come back whole: {second_failure}"
+        if self._is_on_trial():
+            sys.exit(failure)  # no reading is being taken, so have systemd run this again
+        why = f"{self.outcome.why} failed, so the board keeps {old.name}: {failure}"
+        self._record(state="undone", why=why)
+        if not self._is_current(release):
             remove_release(release)
 
+    def _is_current(self, release: Path) -> bool:
+        return self.layout.current.resolve() == release.resolve()
+
+    def _is_on_trial(self) -> bool:
+        return kits.is_on_trial(self.layout.current.resolve())
+
     def _run_installer(self, kit: Path) -> str:
-        """Why it failed, if it did."""
-        # `timeout` ends the installer's children too.
-        command = [
-            "timeout",
-            "--signal=KILL",
-            str(INSTALL_S),
-            "bash",
-            str(kit / "install.sh"),
-            "--root",
-            str(self.root),
-        ]
+        """Run a kit's install.sh. Returns why it failed, or "" if it did not."""
+        time_limit = ["timeout", "--signal=KILL", str(INSTALL_S)]  # which ends its children too
+        command = [*time_limit, "bash", str(kit / "install.sh"), "--root", str(self.root)]
         done = subprocess.run(
             command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, errors="replace"
         )
         say(done.stderr.strip())
-        if done.returncode == 1 and done.stderr.strip():
-            return done.stderr.strip().splitlines()[-1].replace("error: ", "", 1)
-        return (
-            f"the installer hung or was killed (status {done.returncode})"
-            if done.returncode
-            else ""
-        )
+        if done.returncode == 0:
+            return ""
+        if done.returncode == 1 and (cause := cause_in(done.stderr)):
+            return cause
+        return f"the installer hung or was killed (status {done.returncode})"
 
-    def _note(self, **changes: Any) -> None:
-        self.outcome = outcome = msgspec.structs.replace(self.outcome, **changes)
-        outcome.why = outcome.why[:MAX_WHY_CHARS]
+    def _record(self, **changes: Any) -> None:
+        """Change the outcome, and write it where the service and the next run will read it."""
+        self.outcome = msgspec.structs.replace(self.outcome, **changes)
+        self.outcome.why = self.outcome.why[:MAX_WHY_CHARS]
         with replacing(self.layout.home / OUTCOME) as draft:
-            draft.write_bytes(msgspec.json.encode(outcome))
+            draft.write_bytes(msgspec.json.encode(self.outcome))
             draft.chmod(0o644)
         if "state" in changes:
-            say(f"{outcome.state}: {outcome.why}")
+            say(f"{self.outcome.state}: {self.outcome.why}")
 
 
-def only_roots(path: Path, root_uid: int = 0) -> Path:
-    """The path, if no one but root can change what it leads to. In a rehearsal, the user stands for root."""
+def check_only_root_writes(path: Path, root_uid: int = 0) -> None:
+    """Refuse a path if anyone but root can change what it leads to.
+
+    In a rehearsal, `root_uid` is the user who stands for root.
+    """
     for part in (path, *path.parents):
         status = part.lstat()
+        # In a sticky folder such as /tmp, others can write but cannot replace what is not theirs.
         is_sticky = stat.S_ISDIR(status.st_mode) and status.st_mode & stat.S_ISVTX
         is_shared = status.st_mode & (stat.S_IWGRP | stat.S_IWOTH) and not is_sticky
         if part.is_symlink() or is_shared or status.st_uid not in (0, root_uid):
             raise InputError(
                 f"{path} is not trusted, since {part} is a link or others than root can write it"
             )
-    return path
 
 
 if __name__ == "__main__":

@@ -28,9 +28,11 @@ def keygen(out: Path) -> None:
     """Make the key that signs updates. It never overwrites one."""
     from aglnn_edge.updates.envelope import write_keys
 
-    write_keys(out, public := Path(f"{out}.pub"))
+    public = Path(f"{out}.pub")
+    write_keys(out, public)
     click.echo(
-        f'Keep {out} secret. Give each board {public}, and [updates] public_key = "{public.name}" in its config.'
+        f"Keep {out} secret. Give each board {public}, "
+        f'and [updates] public_key = "{public.name}" in its config.'
     )
 
 
@@ -81,12 +83,14 @@ def push(
         raise InputError("say what to push, with --model, --site or --kit")
     if kit and (model or tables):
         raise InputError("push --kit first and on its own, and then --model or --site")
-    timeout_s = parse_duration(timeout or ("30m" if kit else "10m"))
+    default_timeout = "30m" if kit else "10m"
+    timeout_s = parse_duration(timeout or default_timeout)
     with survey_of(url, site) as survey:
         if kit:
             push_kit(survey, names, kit, key, timeout_s, _say)
         else:
-            parcels = pack(survey, choose_boards(survey, names, _say), key, model, tables, _say)
+            boards = choose_boards(survey, names, _say)
+            parcels = pack(survey, boards, key, model, tables, _say)
             push_parcels(survey, parcels, timeout_s, _say)
 
 

@@ -1,4 +1,4 @@
-"""What the office's dashboard keeps through a restart, so that a dead board's stations never just vanish."""
+"""What the office's dashboard keeps through a restart, so that a dead board's stations stay."""
 
 import hashlib
 from pathlib import Path
@@ -22,12 +22,12 @@ class LastSeen(msgspec.Struct):
 
 
 class Memory:
-    """A file for each broker and login. The dashboard works without it, so a failure is only logged."""
+    """A file for each broker and login. The dashboard works without it, so it raises no error."""
 
     def __init__(self, state_folder: Path, endpoint: Endpoint) -> None:
         key = hashlib.sha256(f"{endpoint.username}@{endpoint}".encode()).hexdigest()[:12]
         self._path = state_folder / "office" / f"{key}.json"
-        self._writable = True
+        self._has_warned = False
 
     def load(self) -> LastSeen:
         try:
@@ -48,8 +48,8 @@ class Memory:
             with replacing(self._path) as draft:
                 draft.write_bytes(msgspec.json.encode(seen))
         except OSError as error:
-            if self._writable:
+            if not self._has_warned:
                 log.warning(
                     "cannot write %s (%s); give another --state-dir", self._path, error.strerror
                 )
-            self._writable = False
+            self._has_warned = True

@@ -1,4 +1,4 @@
-"""Keeps a store that holds the stations and events of every board on a broker, for the dashboard's pages to read."""
+"""Copies the stations and events of every board on a broker into a store, for the dashboard."""
 
 from __future__ import annotations
 
@@ -26,20 +26,18 @@ from aglnn_edge.store.schema import key_of
 from aglnn_edge.store.writer import Store
 from aglnn_firmware.office.memory import LastSeen, Memory
 
-FIRST_EVENTS, LATER_EVENTS = (
-    100,
-    20,
-)  # asked of a board when it comes online, and when its audit trail grows
+FIRST_EVENTS = 100  # asked of a board when it comes online
+LATER_EVENTS = 20  # and whenever its audit trail grows
 TURN_S = 0.25
-RETRY_S = 2.0
+RETRY_S = 2.0  # between tries to reach the broker
 REMEMBER_S = 2.0  # between two writes of the memory
-# A request is sent at once or never. Later, it could acknowledge or pause what has got worse meanwhile.
+# A request is sent at once or never. Later, it could silence what has got worse meanwhile.
 REQUEST_S = 5.0
 NO_BROKER = "the office has no contact with its broker, so nothing was sent to the board"
 
 
 class Mirror:
-    """The caller holds the folder."""
+    """Fills the store, and relays the dashboard's requests. The caller holds `folder`."""
 
     def __init__(self, folder: Path, site: SiteConfig, endpoint: Endpoint, memory: Memory) -> None:
         self._store = Store(folder, StorageConfig())
@@ -48,16 +46,14 @@ class Mirror:
         self._endpoint = endpoint
         self._memory = memory
         self._fleet = Fleet()
-        self._revisions: dict[str, int] = {}
+        self._revisions: dict[str, int] = {}  # by event, the newest that was copied
         self._stations: dict[str, StationStatus] = {}
-        self._changes: dict[
-            str, int
-        ] = {}  # by board, how far its audit trail had come when it was last asked
-        self._listings: dict[
-            str, str
-        ] = {}  # the id of the first request for events that each online board was sent
-        self._listed: set[str] = set()  # the boards that have answered one
-        self._health: object = None
+        # By board: how far its audit trail had come when it was last asked for events.
+        self._changes: dict[str, int] = {}
+        # By online board: the id of the first request for events that it was sent.
+        self._listings: dict[str, str] = {}
+        self._listed: set[str] = set()  # the boards that have answered that request
+        self._health: object = None  # as it was last committed
         self._remembering = Every(REMEMBER_S)
         self._unremembered = False
         self._recall(memory.load())
@@ -83,25 +79,19 @@ class Mirror:
 
     def _remember(self) -> None:
         open_events = Answer("")
-        for event_id in (
-            event_id for status in self._stations.values() for event_id in status.open_events
-        ):
-            if stored := find_event(self._store, event_id):
-                open_events.events.append(
-                    (stored.event, stored.peak, stored.acknowledged_s, stored.label)
-                )
-        self._memory.save(
-            LastSeen(
-                list(self._fleet.devices().values()), list(self._stations.values()), open_events
-            )
-        )
+        for status in self._stations.values():
+            for event_id in status.open_events:
+                if stored := find_event(self._store, event_id):
+                    entry = (stored.event, stored.peak, stored.acknowledged_s, stored.label)
+                    open_events.events.append(entry)
+        devices = list(self._fleet.devices().values())
+        self._memory.save(LastSeen(devices, list(self._stations.values()), open_events))
         self._unremembered = False
 
     def _recall(self, seen: LastSeen) -> None:
         for device in seen.devices:
-            self._fleet.note_device(
-                device.stopped("it has not reported since this dashboard started"), retained=True
-            )
+            stopped = device.stopped("it has not reported since this dashboard started")
+            self._fleet.note_device(stopped, retained=True)
         for station in seen.stations:
             self._fleet.note_station(station, retained=True)
         self._copy_answer(seen.open_events)
@@ -119,7 +109,7 @@ class Mirror:
         while time.monotonic() < deadline:
             for number, *_ in self._store.requests():
                 self._store.answer(number, NO_BROKER)
-            self._commit(False, [why])
+            self._commit(online=False, problems=[why])
             time.sleep(TURN_S)
 
     def _ask_for_events(self, survey: Survey) -> None:
@@ -128,9 +118,8 @@ class Mirror:
                 self._listings.pop(name, None)
                 continue
             if name not in self._listings:
-                self._listings[name] = survey.send(
-                    name, ListEvents(FIRST_EVENTS, self._changes.get(name))
-                )
+                request = ListEvents(FIRST_EVENTS, self._changes.get(name))
+                self._listings[name] = survey.send(name, request)
             elif device.changes != self._changes[name]:
                 survey.send(name, ListEvents(LATER_EVENTS, self._changes[name]))
             self._changes[name] = device.changes
@@ -143,50 +132,53 @@ class Mirror:
             else:
                 self._copy_event(news)
         self._copy_stations(survey.stations())
-        self._commit(
-            True,
-            [f"{name}: {why}" for name, each in survey.devices().items() for why in each.problems],
-        )
+        devices = survey.devices()
+        problems = [f"{name}: {why}" for name, device in devices.items() for why in device.problems]
+        self._commit(online=True, problems=problems)
 
     def _copy_answer(self, answer: Answer) -> None:
-        self._listed.update(
-            name for name, command_id in self._listings.items() if command_id == answer.id
-        )
+        for board, command_id in self._listings.items():
+            if command_id == answer.id:
+                self._listed.add(board)
         for event, *remarks in answer.events:
             self._copy_event(event)
             copy_remarks(self._store, event.id, remarks, answer.trails.get(event.id, []))
 
     def _copy_event(self, event: Event) -> None:
         if event.revision >= self._revisions.get(event.id, 0):
-            with suppress(msgspec.ValidationError):  # its times are no times
+            with suppress(msgspec.ValidationError):  # raised for a time that cannot be read
                 self._store.add_event(event, msgspec.json.encode(event))
                 self._revisions[event.id] = event.revision
 
     def _copy_stations(self, statuses: list[StationStatus]) -> None:
-        before, self._stations = self._stations, {status.station: status for status in statuses}
+        before = self._stations
+        self._stations = {status.station: status for status in statuses}
         for name in before.keys() - self._stations.keys():
             self._store.forget(key_of(name))
         for name, status in self._stations.items():
             if status != before.get(name):
                 self._store.save_station(status, 0, 0, b"")
-        if any(
-            name not in before or before[name].timezone != new.timezone
-            for name, new in self._stations.items()
-        ):
-            tables = self._site.station_tables()
-            for name, status in self._stations.items():
-                tables.setdefault("stations", {}).setdefault(name, {})["timezone"] = status.timezone
-            self._store.set_meta("settings", {"tables": tables})
+        old_zones = {name: status.timezone for name, status in before.items()}
+        if any(status.timezone != old_zones.get(name) for name, status in self._stations.items()):
+            self._save_zones()
+
+    def _save_zones(self) -> None:
+        """Put each station's time zone into the settings, where the dashboard looks for it."""
+        tables = self._site.station_tables()
+        for name, status in self._stations.items():
+            table = tables.setdefault("stations", {}).setdefault(name, {})
+            table["timezone"] = status.timezone
+        self._store.set_meta("settings", {"tables": tables})
 
     def _commit(self, online: bool, problems: list[str]) -> None:
-        unlisted = sorted(
+        unlisted = sorted(  # the stations whose board has not yet listed its events
             name for name, status in self._stations.items() if status.device not in self._listed
         )
-        if self._store.changed or (online, problems, unlisted) != self._health:
-            self._health = (online, problems, unlisted)
-            self._store.set_meta(
-                "device", DeviceStatus("", online, "degraded" if problems else "ok", problems)
-            )
+        health = (online, problems, unlisted)
+        if self._store.changed or health != self._health:
+            self._health = health
+            state = "degraded" if problems else "ok"
+            self._store.set_meta("device", DeviceStatus("", online, state, problems))
             self._store.set_meta("unlisted", unlisted)
             self._store.commit()
             self._unremembered = True
