@@ -22,7 +22,7 @@ HAS_MIGRATED = f"test -e {STATE}/state-before-upgrade.db"
 # Lines that make another release, each added to a module of this one.
 NEW_STORE_FORMAT = {
     "store/schema.py": "VERSION += 1",
-    "store/migrations/__init__.py": "_STEPS[VERSION - 1] = ['SELECT 1']",
+    "store/migrations/__init__.py": "_STEPS[max(_STEPS) + 1] = ['SELECT 1']",
 }
 CANNOT_START = {"service/daemon.py": "Service.run = lambda *_: __import__('sys').exit('this release is broken')"}
 

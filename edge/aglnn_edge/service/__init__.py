@@ -1,1 +1,1 @@
-"""The live service: readings in from MQTT, through the store and the detector, and results back out."""
+"""The live service: readings in from MQTT, through the store and the detector, and results out."""

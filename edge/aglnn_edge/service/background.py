@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Iterator
 
@@ -19,28 +19,30 @@ POLL_S = 0.02
 def running(options: ServiceOptions) -> Iterator[None]:
     """The block begins once the service has subscribed."""
     stop = threading.Event()
-    services = []
+    services: list[Service] = []
 
     def serve() -> None:
-        services.append(
-            Service(options)
-        )  # here, because a connection to SQLite belongs to one thread
-        services[0].run(stop)
+        service = Service(options)  # made here, since a connection to SQLite has one thread
+        services.append(service)
+        service.run(stop)
 
     with hold(options.folder), ThreadPoolExecutor(1) as pool:
         future = pool.submit(serve)
         try:
-            for _ in range(round(START_S / POLL_S)):
-                if wait([future], POLL_S).done or (services and services[0].session.online):
-                    break
-            else:
-                raise AglnnError(
-                    "; ".join(services[0].session.problems())
-                    if services
-                    else "the service did not start"
-                )
+            _await_start(future, services)
             if not future.done():
                 yield
         finally:
             stop.set()
             future.result()
+
+
+def _await_start(future: Future[None], services: list[Service]) -> None:
+    """Wait until the service is online, or its thread has ended."""
+    for _ in range(round(START_S / POLL_S)):
+        has_ended = wait([future], POLL_S).done
+        if has_ended or (services and services[0].session.online):
+            return
+    if not services:
+        raise AglnnError("the service did not start")
+    raise AglnnError("; ".join(services[0].session.problems()))

@@ -1,4 +1,4 @@
-"""What people ask of a station: maintenance, and acknowledging, marking or snoozing one of its events."""
+"""What people ask of a station: maintenance, and acknowledging, marking or snoozing an event."""
 
 from __future__ import annotations
 
@@ -21,13 +21,11 @@ StationRequest = Union[Maintain, Acknowledge, Mark, Snooze]
 
 
 def obey(station: Station, command: Command, runtime: Runtime, now: Instant) -> None:
-    """A message on the station's command topic."""
+    """Carry out a message on the station's command topic."""
     by = command.by
     note = command.note
     if command.maintenance is not None:
-        carry_out(
-            station, Maintain(command.maintenance_s, by, note, command.at_least), runtime, now
-        )
+        _maintain(station, Maintain(command.maintenance_s, by, note, command.at_least), now)
     if command.acknowledge is not None:
         carry_out(station, Acknowledge(command.acknowledge, by, note), runtime, now)
     if command.snooze is not None:
@@ -64,24 +62,19 @@ def _maintain(station: Station, request: Maintain, now: Instant) -> None:
 
 
 def _snooze(event: Event, request: Snooze, runtime: Runtime, now: Instant) -> None:
-    snooze = snooze_for(event, request.duration_s, now.wall_s, request.by, request.note)
+    signature = request.by, request.note
+    snooze = snooze_for(event, request.duration_s, now.wall_s, *signature)
     runtime.publisher.snoozes.add(snooze, now.steady_s + request.duration_s)
     what = f"snoozed {snooze.what} for {format_duration(request.duration_s)}"
-    runtime.store.audit(
-        now.wall_s, event.station, what, "snooze", event.id, request.by, request.note
-    )
+    runtime.store.audit(now.wall_s, event.station, what, "snooze", event.id, *signature)
 
 
 def _lift(event: Event, request: Snooze, runtime: Runtime, now: Instant) -> None:
     """End the snooze that was set on the event, and any other that covers it."""
-    ended = [
-        each
-        for each in runtime.publisher.snoozes.at(event.station)
-        if each.event == event.id or covers(each, event)
-    ]
+    signature = request.by, request.note
+    snoozes = runtime.publisher.snoozes.at(event.station)
+    ended = [each for each in snoozes if each.event == event.id or covers(each, event)]
     runtime.publisher.end_snoozes(event.station, ended)
     for snooze in ended:
         what = f"ended the snooze of {snooze.what}"
-        runtime.store.audit(
-            now.wall_s, event.station, what, "snooze_end", snooze.event, request.by, request.note
-        )
+        runtime.store.audit(now.wall_s, event.station, what, "snooze_end", snooze.event, *signature)

@@ -21,6 +21,7 @@ from aglnn_edge.service.runtime import Runtime
 from aglnn_edge.service.station.station import Station
 from aglnn_edge.store import remarks
 from aglnn_edge.store.requests import (
+    Backfill,
     Forget,
     ListEvents,
     Maintain,
@@ -37,18 +38,18 @@ _UNBOUNDED = StorageConfig(max_size_mb=1 << 21)
 
 class Control:
     def __init__(self, router: Router, runtime: Runtime) -> None:
-        self.forgotten: list[str] = []
+        self.forgotten: list[str] = []  # stations whose status is still to be cleared at the broker
         self._router = router
         self._runtime = runtime
-        self._reloaded = 0
+        self._reloaded = 0  # the number of the request that the last reload was for
 
     def answer(self) -> bool:
-        """Work on the requests that wait. True if there is more to do."""
-        for snooze in self._runtime.publisher.snoozes.expired(self._runtime.clock.now):
-            commands.expire(snooze, self._runtime)
-            if snooze.station in self._router.by_name:
-                self._router.find(snooze.station)  # so that its status is saved
-        self._runtime.publisher.page_released()
+        """Work on the requests that wait. True if there is more to do.
+
+        Long jobs are done in order, a share at each turn, so that an import of many stations does
+        not hold up scoring. Maintenance and snoozes do not wait for them.
+        """
+        self._expire_snoozes()
         unfinished = False
         deadline = time.monotonic() + BATCH_S
         for number, name, body, asked_s in self._runtime.store.requests():
@@ -59,13 +60,12 @@ class Control:
                 if not self._carry_out(number, request, name, asked_s):
                     unfinished = True
                     continue
-                answer = ""
+                failure = ""
             except AglnnError as error:
-                answer = str(error)
-            self._runtime.store.answer(number, answer)
-            unfinished |= (
-                time.monotonic() > deadline
-            )  # or an import of many stations would hold up scoring
+                failure = str(error)
+            self._runtime.store.answer(number, failure)
+            if time.monotonic() > deadline:
+                unfinished = True
         return unfinished
 
     def obey(self, message: MQTTMessage) -> None:
@@ -81,17 +81,23 @@ class Control:
             answer = self._answer(command, request)
         except AglnnError as error:
             answer = Answer(command.id, str(error))
-        self._runtime.outbox.events.add(
-            device_topic(self._runtime.device, "answer"), [msgspec.json.encode(answer)]
-        )
+        topic = device_topic(self._runtime.device, "answer")
+        self._runtime.outbox.events.add(topic, [msgspec.json.encode(answer)])
+
+    def _expire_snoozes(self) -> None:
+        runtime = self._runtime
+        for snooze in runtime.publisher.snoozes.expired(runtime.clock.now):
+            commands.expire(snooze, runtime)
+            if snooze.station in self._router.by_name:
+                self._router.find(snooze.station)  # so that its status is saved
+        runtime.publisher.page_released()
 
     def _answer(self, command: DeviceCommand, request: RemoteRequest) -> Answer:
         store = self._runtime.store
         now = self._runtime.clock.now
         if isinstance(request, ListEvents):
-            answer = self._with_events(
-                command, remarks.listed_events(store, request.newest, request.since)
-            )
+            event_ids = remarks.listed_events(store, request.newest, request.since)
+            answer = self._with_events(command, event_ids)
             return msgspec.structs.replace(answer, stations=list(self._router.by_name))
         if isinstance(request, Maintain):
             commands.carry_out(self._station(command.station), request, self._runtime, now)
@@ -105,7 +111,7 @@ class Control:
     def _with_events(self, command: DeviceCommand, event_ids: list[str]) -> Answer:
         store = self._runtime.store
         answer = Answer(command.id)
-        for stored in filter(None, (remarks.find_event(store, event_id) for event_id in event_ids)):
+        for stored in remarks.find_events(store, event_ids):
             answer.events.append((stored.event, stored.peak, stored.acknowledged_s, stored.label))
             answer.trails[stored.event.id] = remarks.trail_of(store, stored.event.id)
         return answer
@@ -119,32 +125,40 @@ class Control:
 
     def _carry_out(self, number: int, request: Request, name: str, asked_s: float) -> bool:
         """Returns whether the request is done."""
-        now = self._runtime.clock.now
         if isinstance(request, ReloadModels):
             if self._reloaded != number:
                 self._reloaded = number
-                before = self._runtime.settings
-                self._router.save()
-                self._runtime.read_settings()
-                self._router.reconfigure(before)
-                self._runtime.models.reload()
+                self._reload()
             return not self._router.prepare_one()
-        if isinstance(request, Forget):
-            self._router.forget(name)
-            self._runtime.publisher.snoozes.remove(self._runtime.publisher.snoozes.at(name))
-            self._runtime.store.forget(key_of(name))
-            self.forgotten.append(name)
-        elif isinstance(request, (Maintain, Snooze)):
-            left_s = request.duration_s - max(0, round(now.wall_s - asked_s))
-            request = msgspec.structs.replace(request, duration_s=left_s)
-            commands.carry_out(self._station(name), request, self._runtime, now)
-        else:
+        if isinstance(request, Backfill):
             return self._station(name).pipeline.backfill()
+        if isinstance(request, Forget):
+            self._forget(name)
+            return True
+        # A period runs from when it was asked for, which may be before the service started.
+        now = self._runtime.clock.now
+        waited_s = max(0, round(now.wall_s - asked_s))
+        request = msgspec.structs.replace(request, duration_s=request.duration_s - waited_s)
+        commands.carry_out(self._station(name), request, self._runtime, now)
         return True
+
+    def _reload(self) -> None:
+        before = self._runtime.settings
+        self._router.save()
+        self._runtime.read_settings()
+        self._router.reconfigure(before)
+        self._runtime.models.reload()
+
+    def _forget(self, name: str) -> None:
+        snoozes = self._runtime.publisher.snoozes
+        self._router.forget(name)
+        snoozes.remove(snoozes.at(name))
+        self._runtime.store.forget(key_of(name))
+        self.forgotten.append(name)
 
 
 def answer_offline(folder: Path, site: SiteConfig) -> None:
-    """Answer the requests in place of a service that is not running. The caller holds the folder."""
+    """Answer the requests while no service is running. The caller holds the folder."""
     runtime = Runtime(msgspec.structs.replace(site, storage=_UNBOUNDED, notify=[]), folder)
     with closing(runtime.store) as store:
         _agree_on_settings(runtime)
@@ -161,7 +175,10 @@ def answer_offline(folder: Path, site: SiteConfig) -> None:
 
 
 def _agree_on_settings(runtime: Runtime) -> None:
-    """If only the config or only the store has station settings, both get them. Only a service replaces a store's."""
+    """If only the config or only the store has station settings, give them to the other.
+
+    If both have some, the store's stay: only a service replaces those.
+    """
     stored = (runtime.store.meta("settings") or {}).get("tables", {})
     in_config = any(runtime.site.station_tables().values())
     in_store = any(stored.values())

@@ -1,4 +1,4 @@
-"""The service's loop. It sets the order of things: take, score, commit, and only then acknowledge and send."""
+"""The service's loop. It sets the order: take, score, commit, only then acknowledge and send."""
 
 from __future__ import annotations
 
@@ -29,12 +29,10 @@ from aglnn_edge.service.supervision import Heartbeat, Watchdog
 from aglnn_edge.store.reader import NOT_RUNNING
 from aglnn_edge.store.state_dir import OLD_DATABASE, Pulse
 
-DRAIN_S = 1.5
-FAREWELL_S = 1.0
+DRAIN_S = 1.5  # at a stop, for scoring and sending what is left
+FAREWELL_S = 1.0  # and then for the statuses which say that the service has stopped
 STOPPING_WAIT_S = 0.02  # for the broker's answers, in each round of a stop
-GC_THRESHOLD = (
-    20_000  # with Python's own, the messages of each burst set off a search of all memory
-)
+GC_THRESHOLD = 20_000  # with Python's default, each burst of messages sets off a full collection
 MAX_DROPPED_FILTERS = 100  # old subscriptions that are remembered, to give them up at the broker
 
 
@@ -45,13 +43,10 @@ class ServiceOptions(NamedTuple):
     model: Path | None = None
     backend: str = "auto"
     session_type: type[Session] = Session
-    problems: Callable[[], list[str]] = (
-        list  # of what runs beside the service, as the dashboard does
-    )
+    problems: Callable[[], list[str]] = list  # of what runs beside it, such as the dashboard
     receiver: Callable[[Runtime], Any] | None = None  # makes what takes updates
-    trial: Callable[[Router, Session, Watchdog, threading.Event], None] | None = (
-        None  # of a release that was pushed
-    )
+    # Tries out a release that was pushed, before the service says that it is ready.
+    trial: Callable[[Router, Session, Watchdog, threading.Event], None] | None = None
 
 
 class Service:
@@ -60,11 +55,11 @@ class Service:
     def __init__(self, options: ServiceOptions) -> None:
         self._heartbeat = options.site.heartbeat and Heartbeat(options.site.heartbeat)
         self._trial = options.trial
-        self._runtime = runtime = Runtime(
-            options.site, options.folder, options.model, options.backend
-        )
+        runtime = Runtime(options.site, options.folder, options.model, options.backend)
         runtime.store_settings()
-        self._router = router = Router(runtime)
+        router = Router(runtime)
+        self._runtime = runtime
+        self._router = router
         self._store = runtime.store
         self._inbox = router.inbox
         self._outbox = runtime.outbox
@@ -75,10 +70,10 @@ class Service:
             self._handlers[device_topic(runtime.device, "update")] = self._receiver.take
         self.session = self._open_session(options)
         self.session.established = bool(self._store.meta("session"))
-        if self._store.meta("restored"):  # they list the events that opened after the backup
-            self.session.retained_wanted = [
-                station_topic(name, "status") for name in router.by_name
-            ]
+        if self._store.meta("restored"):
+            # The statuses left at the broker list the events that opened after the backup.
+            topics = [station_topic(name, "status") for name in router.by_name]
+            self.session.retained_wanted = topics
         hand_over(self._store, runtime.notifiers)
         self._health = Health(runtime, router, self.session, options.problems)
         self._schedule = Schedule()
@@ -105,11 +100,11 @@ class Service:
         self._exchange(schedule.wait_s(len(self._inbox)))
         deliveries = self._receive()
         waiting = len(self._inbox)
-        schedule.begin_turn(
-            len(deliveries), self.session.online and self._outbox.has_unsent, waiting
-        )
+        sending = self.session.online and self._outbox.has_unsent
+        schedule.begin_turn(len(deliveries), sending, waiting)
+        scoring = schedule.scoring_due(self._inbox.full)
         readings = 0
-        if scoring := schedule.scoring_due(self._inbox.full):
+        if scoring:
             readings = self._router.score()
             schedule.note_scored(waiting - len(self._inbox))
         if schedule.housekeeping_due(scoring):
@@ -119,45 +114,46 @@ class Service:
         self._send()
         for notifier in self._runtime.notifiers:
             notifier.dispatch()
-        if self._store.checkpoint() | schedule.pruning.due():
+        log_was_emptied = self._store.checkpoint()
+        if schedule.pruning.due() or log_was_emptied:
             self._prune()
 
     def close(self) -> None:
-        """Score and send what there is time for. The rest is in the store, or still with the broker."""
-        session = self.session
+        """Score and send what there is time for. The rest is in the store, or at the broker."""
         deadline = time.monotonic() + DRAIN_S
         while self._unfinished and time.monotonic() < deadline:
             self._exchange(0.0 if self._inbox else STOPPING_WAIT_S)
             self._commit(self._router.score())
             self._send()
-        for name, station in self._router.by_name.items():
-            self._presence.update(
-                station_topic(name, "status"), station.status().unwatched(NOT_RUNNING)
-            )
-        self._presence.update(
-            device_topic(self._runtime.device), self._health.status().stopped(NOT_RUNNING)
-        )
-        deadline = time.monotonic() + FAREWELL_S
-        while (
-            session.online
-            and (self._presence.waiting or session.unconfirmed)
-            and time.monotonic() < deadline
-        ):
-            self._presence.send(session)
-            self._exchange(STOPPING_WAIT_S)
-        session.close()
+        self._announce_stop()
+        self.session.close()
         self._router.checkpoint()
         self._outbox.clear_confirmed()
         self._commit()
         self._store.close()
         log.info("stopped")
 
+    def _announce_stop(self) -> None:
+        """Leave statuses at the broker which say that no station is being watched."""
+        session = self.session
+        presence = self._presence
+        for name, station in self._router.by_name.items():
+            presence.update(station_topic(name, "status"), station.status().unwatched(NOT_RUNNING))
+        stopped = self._health.status().stopped(NOT_RUNNING)
+        presence.update(device_topic(self._runtime.device), stopped)
+        deadline = time.monotonic() + FAREWELL_S
+        while session.online and time.monotonic() < deadline:
+            if not presence.waiting and not session.unconfirmed:
+                return
+            presence.send(session)
+            self._exchange(STOPPING_WAIT_S)
+
     @property
     def _unfinished(self) -> bool:
-        sending = any(
-            notifier.sending for notifier in self._runtime.notifiers
-        )  # the next start would send it again
-        return bool(self._inbox or (self.session.online and self._outbox) or sending)
+        publishing = self.session.online and self._outbox
+        # A page that is cut off would be sent again at the next start.
+        paging = any(notifier.sending for notifier in self._runtime.notifiers)
+        return bool(self._inbox or publishing or paging)
 
     def _open_session(self, options: ServiceOptions) -> Session:
         filters = [*subscriptions(self._runtime.settings), *self._handlers]
@@ -165,19 +161,21 @@ class Service:
         device = self._runtime.device
         dropped = [topic_filter for topic_filter in earlier if topic_filter not in filters]
         self._store.set_meta("filters", [*filters, *dropped[:MAX_DROPPED_FILTERS]])
-        lost = DeviceStatus(
-            device, online=False, problems=["the broker has lost its connection to the service"]
-        )
-        lost.update = self._runtime.update and UpdateStatus(
-            self._runtime.update.serial, state="unknown"
-        )
-        if software := self._runtime.software:
-            lost.software = SoftwareStatus(
-                software.running, UpdateStatus(software.push.serial, state="unknown")
-            )
-        will = (device_topic(device), msgspec.json.encode(lost))
+        will = (device_topic(device), msgspec.json.encode(self._last_will()))
         client_id = options.site.mqtt.client_id or f"aglnn-{device}"
         return options.session_type(options.endpoint, client_id, filters, dropped, will)
+
+    def _last_will(self) -> DeviceStatus:
+        """The status that the broker publishes if it loses the service."""
+        runtime = self._runtime
+        problem = "the broker has lost its connection to the service"
+        status = DeviceStatus(runtime.device, online=False, problems=[problem])
+        if runtime.update:
+            status.update = UpdateStatus(runtime.update.serial, state="unknown")
+        if runtime.software:
+            push = UpdateStatus(runtime.software.push.serial, state="unknown")
+            status.software = SoftwareStatus(runtime.software.running, push)
+        return status
 
     def _report_ready(self) -> None:
         """Tell systemd, and delete the store from before an upgrade.
@@ -201,8 +199,10 @@ class Service:
     def _receive(self) -> list[Delivery]:
         deliveries = []
         while self.session.inbox and not self._inbox.full:
-            deliveries.append(delivery := self.session.inbox.popleft())
-            if not (handler := self._handlers.get(delivery.message.topic)):
+            delivery = self.session.inbox.popleft()
+            deliveries.append(delivery)
+            handler = self._handlers.get(delivery.message.topic)
+            if handler is None:
                 self._inbox.add(delivery.message, self._runtime.clock.now)
             elif not delivery.message.retain:
                 handler(delivery.message)
@@ -212,15 +212,16 @@ class Service:
         session = self.session
         router = self._router
         settings = self._runtime.settings
-        self._schedule.working = self._control.answer() | router.prepare_one()
+        more_requests = self._control.answer()
+        more_to_restore = router.prepare_one()
+        self._schedule.working = more_requests or more_to_restore
         if settings is not self._runtime.settings:  # a station may have a new neighbour
             session.add_filters(subscriptions(self._runtime.settings))
         while self._control.forgotten:
             self._presence.clear(station_topic(self._control.forgotten.pop(), "status"))
         if self._schedule.deadlines_due(session, len(self._inbox)):
-            router.check(
-                self._runtime.clock.now, "" if session.online else "; ".join(session.problems())
-            )
+            broker_problem = "" if session.online else "; ".join(session.problems())
+            router.check(self._runtime.clock.now, broker_problem)
         if self._receiver:
             self._receiver.beat()
         if not router.stalled:
@@ -229,7 +230,7 @@ class Service:
                 self._heartbeat.beat()
 
     def _prune(self) -> None:
-        """Free space and memory. This comes after the turn's results have gone out, so that none waits for it."""
+        """Free space and memory. This comes last in a turn, so that no result waits for it."""
         self._outbox.trim()
         self._commit()
         self._store.prune()

@@ -15,7 +15,10 @@ from aglnn_edge.store.reader import FORCED_COMMIT_S
 from aglnn_edge.times import format_time
 
 CLOCK_CHECK_S = 60.0
-CLOCK_UNSET = "the board's clock lost its time in a power cut, so Modbus readings are misdated; see `aglnn-edge doctor`"
+CLOCK_UNSET = (
+    "the board's clock lost its time in a power cut, so Modbus readings are misdated;"
+    " see `aglnn-edge doctor`"
+)
 
 
 class Health:
@@ -74,16 +77,13 @@ class Health:
         )
 
     def status_to_commit(self) -> DeviceStatus | None:
-        """The status, if something has changed or a minute has passed. A jump of the board's date is a change."""
+        """The status, if something has changed or a minute has passed."""
         status = self.status()
         now = self._runtime.clock.now
-        date_shift = (now.wall_s - now.steady_s) // FORCED_COMMIT_S
+        date_shift = (now.wall_s - now.steady_s) // FORCED_COMMIT_S  # changes if the date jumps
         news = (status.headline, status.counters, status.outbox >= BURST_MESSAGES, date_shift)
-        changed = (
-            self._runtime.store.changed
-            or news != self._news
-            or (self._backlog and not status.outbox)
-        )
+        backlog_cleared = self._backlog and not status.outbox
+        changed = self._runtime.store.changed or news != self._news or backlog_cleared
         if not changed and not self._forced_commit.due():
             return None
         self._news = news

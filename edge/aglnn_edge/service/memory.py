@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import ctypes
 
-_trim = getattr(
-    ctypes.CDLL(None), "malloc_trim", None
-)  # only glibc has it, and only glibc needs it
+_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)  # only glibc has it, or needs it
 
 
 def release_memory() -> None:
-    """glibc keeps freed memory that lies below any that is still in use, unless it is asked for it."""
+    """Unless it is asked, glibc keeps freed memory that lies below any that is still in use."""
     if _trim:
         _trim(0)

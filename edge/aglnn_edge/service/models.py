@@ -1,4 +1,4 @@
-"""Which model scores which station: the newest one installed, else the one given to `run`, else the starter."""
+"""Which model scores a station: the newest installed, else the one given, else the starter."""
 
 from __future__ import annotations
 
@@ -31,23 +31,23 @@ class Models:
         self._given = given
         self._backend = backend
         self._loaded: dict[Path | None, Model] = {}
-        self._failed: dict[Path | None, str] = {}
-        self._failures: dict[str | None, str] = {}  # by station; None is all of them
+        self._failed: dict[Path | None, str] = {}  # why each given bundle was set aside
+        self._withdrawn: dict[str | None, str] = {}  # why an install was, by station; None is all
         if given:
             bundles_in(given)
-        self._shared = (
-            Choice(given, "given") if given and not given.is_dir() else Choice(None, "starter")
-        )
+        self._shared = Choice(None, "starter")
+        if given and not given.is_dir():
+            self._shared = Choice(given, "given")
         self.load(self._shared)  # a mistake on the command line ends the command
         self.reload()
 
     def reload(self) -> None:
         """Take up a change in what is installed."""
-        self._failures.clear()
+        self._withdrawn.clear()
         self._read_installs()
 
     def choices(self, station: str | None, known: Choice | None = None) -> Iterator[Choice]:
-        """The station's model, then those that it would go back to. With no station, the ones that all share.
+        """The station's model, then those that it would fall back on. None gives the shared ones.
 
         The one that is `known` to be in use comes first, which spares a search of the folder.
         """
@@ -56,22 +56,24 @@ class Models:
         yield from (choice for choice in self._in_order(station) if choice != known)
 
     def _in_order(self, station: str | None) -> Iterator[Choice]:
-        note = self._failures.get(station) or self._failures.get(None, "")
+        note = self._withdrawn.get(station) or self._withdrawn.get(None, "")
         for install, scope, model_id in self._installs:
             if scope in (None, station):
-                yield Choice(
-                    installed_path(self._store.folder, model_id), "installed", install, note
-                )
-        try:
-            path, fallback = (
-                (self._shared.path, "") if station is None else match_model(self._given, station)
-            )
-        except InputError as error:  # the folder has been emptied since the start
-            path = None
-            fallback = str(error)
+                installed = installed_path(self._store.folder, model_id)
+                yield Choice(installed, "installed", install, note)
+        path, why_none = self._given_for(station)
         if path and path not in self._failed:
             yield Choice(path, "given", note=note)
-        yield Choice(None, "starter", note=note or fallback or self._failed.get(path, ""))
+        yield Choice(None, "starter", note=note or why_none or self._failed.get(path, ""))
+
+    def _given_for(self, station: str | None) -> tuple[Path | None, str]:
+        """The station's bundle by `--model`, or else why that has none for it."""
+        if station is None:
+            return self._shared.path, ""
+        try:
+            return match_model(self._given, station)
+        except InputError as error:  # the folder has been emptied since the start
+            return None, str(error)
 
     def load(self, choice: Choice) -> Model:
         if choice.path not in self._loaded:
@@ -80,31 +82,28 @@ class Models:
 
     def give_up(self, choice: Choice, error: Exception) -> None:
         """The model failed where another did not, so no station uses it again."""
-        why = f"the {choice.source} model {choice.path and choice.path.name} failed and was set aside: {error}"
+        name = choice.path and choice.path.name
+        why = f"the {choice.source} model {name} failed and was set aside: {error}"
         log.error("%s", why)
-        scope = next(
-            (scope for install, scope, _ in self._installs if install == choice.install), None
-        )
+        scopes = {install: scope for install, scope, _ in self._installs}
+        scope = None if choice.install is None else scopes.get(choice.install)
         self._store.audit(time.time(), scope, why)
         if choice.install is None:
             self._failed[choice.path] = why
         else:
-            self._failures[scope] = why
+            self._withdrawn[scope] = why
             self._store.withdraw(choice.install, f"failed: {error}")
         self._read_installs()
 
     def problems(self) -> list[str]:
-        return [*self._failures.values(), *self._failed.values()][:MAX_PROBLEMS]
+        return [*self._withdrawn.values(), *self._failed.values()][:MAX_PROBLEMS]
 
     def _read_installs(self) -> None:
         self._installs = self._store.installs()
-        installed = {
-            installed_path(self._store.folder, model_id) for _, _, model_id in self._installs
-        }
-        for path in [
-            path for path in self._loaded if path and path.parent == self._store.folder / INSTALLED
-        ]:
-            if path not in installed:
+        folder = self._store.folder
+        standing = {installed_path(folder, model_id) for _, _, model_id in self._installs}
+        for path in self._loaded.keys() - standing:
+            if path and path.parent == folder / INSTALLED:
                 del self._loaded[path]
         self.generation += 1
         self.default = self._first_that_loads()

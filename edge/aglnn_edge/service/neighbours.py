@@ -1,4 +1,4 @@
-"""The river in the live service: it lasts through a restart, and hears of the stations on other boards."""
+"""The river in the live service: it outlasts a restart, and hears of other boards' stations."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class Neighbours(River):
             lookout.lead_s = lookout.watched[-1][1] - self._clock.now.steady_s
 
     def time_at(self, lookout: Lookout) -> float:
-        """The station's time. It runs on through silence and maintenance, so that no warning outlasts its span."""
+        """The station's time. It runs on through silence and maintenance, so warnings expire."""
         running_s = 0.0 if lookout.lead_s is None else self._clock.now.steady_s + lookout.lead_s
         return max(super().time_at(lookout), running_s)
 
@@ -49,14 +49,7 @@ class Neighbours(River):
         if station not in self.lookouts:  # it was queued under other settings
             return
         if leaf == "event":
-            event = msgspec.json.decode(payload, type=Event)
-            if event.station != station or not all(
-                0 < seconds_of(at) < LATEST_S for at in (event.start, event.timestamp)
-            ):
-                raise InputError(
-                    "this is not an event of that station, or its times cannot be right"
-                )
-            self.hear(event)
+            self.hear(_decode_event(station, payload))
         elif leaf == "status" and payload:
             status = msgspec.json.decode(payload, type=StationStatus)
             if status.channels != self.lookouts[station].channels:
@@ -69,7 +62,7 @@ class Neighbours(River):
                 self.watch(station, [seconds_of(score.timestamp)])
 
     def save(self, publish: Callable[[Event], None]) -> list[str]:
-        """Publish what the news has changed, and store it. Returns the stations whose warnings have changed."""
+        """Publish and store what has changed. Returns the stations whose warnings have."""
         heard = set(self.news_s)
         for event in self.outdated(self._own):
             publish(event)
@@ -80,3 +73,11 @@ class Neighbours(River):
         changed = [name for name, warnings in found.items() if warnings != self.warnings[name]]
         self.warnings.update(found)
         return changed
+
+
+def _decode_event(station: str, payload: bytes) -> Event:
+    event = msgspec.json.decode(payload, type=Event)
+    likely = (0 < seconds_of(stamp) < LATEST_S for stamp in (event.start, event.timestamp))
+    if event.station != station or not all(likely):
+        raise InputError("this is not an event of that station, or its times cannot be right")
+    return event

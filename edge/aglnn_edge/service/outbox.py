@@ -11,34 +11,48 @@ from aglnn_edge.store.schema import LANE
 from aglnn_edge.store.writer import Store
 
 MAX_OUTBOX = 1_000_000
-SPARED_SHARE = 0.2  # of the messages in flight: scores leave this room for statuses and new events
+SPARED_SHARE = 0.2  # of the messages in flight: scores leave this room for statuses and events
 
 
 class Lane:
-    """Rows are numbered in order and sent in order, so two numbers say what is sent and what is confirmed."""
+    """A queue of messages. They are numbered and sent in order, so each stage is one number."""
 
     def __init__(self, table: OutboxTable) -> None:
         self.table = table
-        self.cleared, self.newest = table.ends()
-        self.committed = self.newest
-        self.confirmed = self.cleared
-        self.sent = self.cleared
-        self.in_flight: deque[tuple[int, int]] = deque()
+        before_first, last = table.ends()
+        self.newest = last
+        self.committed = last
+        self.sent = before_first
+        self.confirmed = before_first  # by the broker
+        self.cleared = before_first  # from the table
+        self.in_flight: deque[tuple[int, int]] = deque()  # each packet's id and its row's number
 
     def add(self, topic: str, payloads: Sequence[bytes]) -> None:
-        self.table.add(
-            [(number, topic, payload) for number, payload in enumerate(payloads, self.newest + 1)]
-        )
+        numbered = enumerate(payloads, self.newest + 1)
+        self.table.add([(number, topic, payload) for number, payload in numbered])
         self.newest += len(payloads)
 
     def send(self, session: Session, room: int) -> None:
         self.committed = self.newest
         if self.sent < self.newest and room > 0:
             rows = self.table.after(self.sent, room)
-            self.in_flight.extend(
-                (session.publish(topic, payload), number) for number, topic, payload in rows
-            )
+            for number, topic, payload in rows:
+                self.in_flight.append((session.publish(topic, payload), number))
             self.sent = rows[-1][0] if rows else self.newest
+
+    def note_confirmed(self, session: Session) -> None:
+        while self.in_flight:
+            packet, number = self.in_flight[0]
+            if packet in session.unconfirmed:
+                return
+            self.in_flight.popleft()
+            self.confirmed = number
+        self.confirmed = self.sent
+
+    def rewind(self) -> None:
+        """Send again all that is not confirmed."""
+        self.sent = self.confirmed
+        self.in_flight.clear()
 
 
 class Outbox:
@@ -64,16 +78,12 @@ class Outbox:
         """Call after each exchange with the broker."""
         for lane in self._lanes:
             if self._connection != session.connections:
-                lane.sent = lane.confirmed
-                lane.in_flight.clear()
-            while lane.in_flight and lane.in_flight[0][0] not in session.unconfirmed:
-                lane.confirmed = lane.in_flight.popleft()[1]
-            if not lane.in_flight:
-                lane.confirmed = lane.sent
+                lane.rewind()
+            lane.note_confirmed(session)
         self._connection = session.connections
 
     def send(self, session: Session) -> None:
-        """Call only after a commit: a message must never go out that a restart would not send again unchanged."""
+        """Call only after a commit: nothing may go out that a restart would not send unchanged."""
         self.events.send(session, session.room)
         self.scores.send(session, session.room - int(session.window * SPARED_SHARE))
 
@@ -84,6 +94,6 @@ class Outbox:
                 lane.cleared = lane.confirmed
 
     def trim(self) -> None:
-        """Past the limit, give up the oldest scores. They stay in the history, and events are always kept."""
+        """Past the limit, give up the oldest scores. They stay in the history. Events are kept."""
         if len(self) > MAX_OUTBOX:
             self.scores.table.give_up(self.scores.sent, self.scores.newest - MAX_OUTBOX)

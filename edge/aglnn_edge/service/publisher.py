@@ -1,4 +1,4 @@
-"""Where results go: into the history, the outbox and the queues of notifications, all in the open transaction."""
+"""Puts results in the history, the outbox and the notifiers' queues, in the open transaction."""
 
 from __future__ import annotations
 
@@ -42,14 +42,13 @@ class Publisher:
         self._notifiers = notifiers
         self._clock = clock
         self.snoozes = snoozes
-        self._released: list[str] = store.meta("released") or []
+        self._released: list[str] = store.meta("released") or []  # events whose snooze has ended
         self.river: Neighbours | None = None
 
     def results(self, station: str, results: Results, detail: bool) -> None:
         """Publish their scores. Their events go through `event`."""
-        self._outbox.scores.add(
-            station_topic(station, "score"), [_encode(score) for score in results.scores(detail)]
-        )
+        payloads = [_encode(score) for score in results.scores(detail)]
+        self._outbox.scores.add(station_topic(station, "score"), payloads)
         if self.river:
             self.river.watch_results(results)
 
@@ -57,7 +56,7 @@ class Publisher:
         return self.river.warnings.get(station, []) if self.river else []
 
     def event(self, event: Event, *, paged: bool = False) -> None:
-        """Store, publish and offer a revision. `paged` says that its news has been paged under another id."""
+        """Store, publish and offer a revision. `paged` says that another id has paged its news."""
         event = self.river.follow(event) if self.river else event
         before = remarks.find_event(self._store, event.id)
         news = self._judge(before, event) and not paged
@@ -66,24 +65,17 @@ class Publisher:
         self._outbox.events.add(station_topic(event.station, "event"), [message])
         for notifier in self._notifiers:
             notifier.offer(event, news)
-        if (
-            news and before and (before.acknowledged_s or before.label == "false")
-        ):  # whoever did it had not seen this
+        was_answered = before and (before.acknowledged_s or before.label == "false")
+        if news and was_answered:  # whoever answered had not seen this
             remarks.unmark(self._store, event.id)
             what = f"event {event.id} got worse, and needs acknowledging again"
             self._store.audit(self._clock.now.wall_s, event.station, what, "renewed", event.id)
         if news or event.phase != "update":
-            log.info(
-                "%s: %s %s event, %s: %s",
-                event.station,
-                event.level,
-                event.kind,
-                event.phase,
-                event.summary,
-            )
+            what = f"{event.level} {event.kind} event, {event.phase}"
+            log.info("%s: %s: %s", event.station, what, event.summary)
 
     def close_unknown(self, event: Event) -> None:
-        """End an event that was paged by a board whose store has been lost. Its targets hear of it as an end."""
+        """End an event that was paged before the store was lost. Its targets hear only the end."""
         heard = msgspec.structs.replace(event, phase="update", end=None)
         self._store.add_event(heard, _encode(heard))
         for notifier in self._notifiers:
@@ -91,7 +83,10 @@ class Publisher:
         self.event(event)
 
     def end_snoozes(self, station: str, snoozes: list[Snoozed]) -> None:
-        """End them, and page the open events that they held back. An offline command leaves that to the service."""
+        """End them, and page the open events that they held back.
+
+        An offline command has no notifiers, so the pages are stored for the service to send.
+        """
         events = [each.event for each in remarks.open_events(self._store, station)]
         held = [event.id for event in events if self.snoozes.cover(event)]
         self.snoozes.remove(snoozes)
@@ -100,12 +95,10 @@ class Publisher:
         self.page_released()
 
     def page_released(self) -> None:
-        """Page each event that a snooze held back, if it is still open and no one has acknowledged it."""
+        """Page each event that a snooze held back, if it is still open and not acknowledged."""
         if not (self._released and self._notifiers):
             return
-        for stored in filter(
-            None, (remarks.find_event(self._store, event_id) for event_id in self._released)
-        ):
+        for stored in remarks.find_events(self._store, self._released):
             if stored.end_s is None and not stored.acknowledged_s and not is_green(stored.event):
                 for notifier in self._notifiers:
                     notifier.offer(stored.event, True)
@@ -113,16 +106,16 @@ class Publisher:
         self._store.set_meta("released", [])
 
     def _judge(self, before: StoredEvent | None, event: Event) -> bool:
-        """Whether the revision is news. So is one that breaks out of a snooze, which may have held back the last."""
+        """Whether the revision is news."""
         if before is None:
             return True
         # Releases up to 0.2.0 let a red event's level fall.
         newest = msgspec.structs.replace(before.event, level=before.peak)
         news, known = judge(known_revision(self._store, event.id) or newest, event)
-        news = news or (
-            self.snoozes.cover(before.event)
-            and not self.snoozes.cover(event)
-            and event.phase != "end"
-        )
-        set_known_revision(self._store, event.id, None if news or event.phase == "end" else known)
+        if event.phase == "end":
+            set_known_revision(self._store, event.id, None)
+            return news
+        if not news:  # breaking out of a snooze is news too, since that may have held back a page
+            news = self.snoozes.cover(before.event) and not self.snoozes.cover(event)
+        set_known_revision(self._store, event.id, None if news else known)
         return news

@@ -24,9 +24,9 @@ from aglnn_edge.store.inbox import Inbox, Message
 from aglnn_edge.store.schema import key_of
 
 MAX_STATIONS = 2000
-BATCH_READINGS = 4000
+BATCH_READINGS = 4000  # that are taken from the inbox in one turn
 BATCH_S = 0.6  # for reading messages and restoring detectors; scoring them comes on top
-FAILURES_FOR_STALL = 3
+FAILURES_FOR_STALL = 3  # in a row, over all stations: one may be only a bad reading
 
 
 class Router:
@@ -37,26 +37,26 @@ class Router:
         self._runtime = runtime
         self._reader = PayloadReader(site.source)
         self._only = set(site.mqtt.stations)
-        self._changed: dict[str, Station] = {}
-        self._busy: dict[
-            str, Station
-        ] = {}  # these have something to score, even if no reading comes
+        self._changed: dict[str, Station] = {}  # to be saved with the next commit
+        self._busy: dict[str, Station] = {}  # with something to score, even if no reading comes
         self._unprepared: list[Station] = []
-        self._generation = self._failures = 0
+        self._generation = 0  # of the models, when `_unprepared` was last filled
+        self._failures = 0
         self._moves = -1  # so that the first `save` writes every station
         for name, state in runtime.store.stations():
             if self.serves(name):
                 self._load(name, state)
             else:
-                runtime.store.disown(
-                    key_of(name), "this service no longer takes it; see `stations` under [mqtt]"
-                )
-        for name in (*site.stations, *site.mqtt.stations):
-            if decode_name(name) != name:
+                why = "this service no longer takes it; see `stations` under [mqtt]"
+                runtime.store.disown(key_of(name), why)
+        configured = [*site.stations, *site.mqtt.stations]
+        for name in configured:
+            plain = decode_name(name)
+            if plain != name:
                 raise InputError(
-                    f"the config names the station {name!r} as in a topic; write {decode_name(name)!r}"
+                    f"the config names the station {name!r} as in a topic; write {plain!r}"
                 )
-        self._expect([*site.stations, *site.mqtt.stations, *runtime.expected])
+        self._expect([*configured, *runtime.expected])
 
     @property
     def stalled(self) -> bool:
@@ -75,15 +75,15 @@ class Router:
         if station is None:
             if len(self.by_name) >= MAX_STATIONS:
                 raise InputError(f"a service takes {MAX_STATIONS:,} stations at most")
-            station = self.by_name[name] = Station(
-                decode_name(name), self._runtime.settings.station(name), self._runtime
-            )
+            config = self._runtime.settings.station(name)
+            station = Station(decode_name(name), config, self._runtime)
+            self.by_name[name] = station
         station.pipeline.prepare()
         self._changed[name] = station
         return station
 
     def reconfigure(self, before: SiteConfig) -> None:
-        """Reload each station whose settings have changed, as a restart would. Call `save` first."""
+        """Reload each station whose settings have changed, as a restart would. `save` first."""
         for name, station in list(self.by_name.items()):
             if before.station(name) != self._runtime.settings.station(name):
                 station.pipeline.checkpoint()
@@ -98,7 +98,7 @@ class Router:
         self._unprepared = [other for other in self._unprepared if other is not station]
 
     def score(self) -> int:
-        """Take a batch from the inbox, and give each station its share in one block. Returns the number of readings."""
+        """Score a batch from the inbox, in one block a station. Returns its count of readings."""
         readings = 0
         deadline = time.monotonic() + BATCH_S
         while self.inbox and readings < BATCH_READINGS and time.monotonic() < deadline:
@@ -129,7 +129,7 @@ class Router:
         return bool(self._unprepared)
 
     def checkpoint(self) -> None:
-        """Save each detector before a stop, so that no other model or release has to replay its steps."""
+        """Save each detector before a stop, so that no other model or release replays its steps."""
         for station in self.by_name.values():
             station.pipeline.checkpoint()
 
@@ -137,39 +137,33 @@ class Router:
         """Write the inbox and the stations that have changed, and give their statuses."""
         self.inbox.save()
         if river := self._runtime.publisher.river:
-            warned = river.save(self._runtime.publisher.event)
-            self._changed.update(
-                {name: self.by_name[name] for name in warned if name in self.by_name}
-            )
+            for name in river.save(self._runtime.publisher.event):
+                if name in self.by_name:
+                    self._changed[name] = self.by_name[name]
         if self._moves != self._runtime.store.moves:
             self._moves = self._runtime.store.moves
             self._changed.update(self.by_name)
         changed = self._changed
         self._changed = {}
-        self._busy.update(
-            {
-                name: station
-                for name, station in changed.items()
-                if station.pipeline.due_s < math.inf
-            }
-        )
+        for name, station in changed.items():
+            if station.pipeline.due_s < math.inf:
+                self._busy[name] = station
         return [station.save() for station in changed.values()]
 
     def _expect(self, names: list[str]) -> None:
         """Make the stations that are new, so that one which never speaks goes stale."""
-        for name in names:
-            with suppress(InputError):
-                if self.serves(name := decode_name(name)) and name not in self.by_name:
+        for written in names:
+            with suppress(InputError):  # a name that no station can have, or a station too many
+                name = decode_name(written)
+                if self.serves(name) and name not in self.by_name:
                     self.find(name)
 
     def _catch_up(self) -> None:
         """Give a turn to the stations that have a replay or a backlog to score."""
         deadline = time.monotonic() + BATCH_S
         for name, station in list(self._busy.items()):
-            if (
-                station.pipeline.due_s <= self._runtime.clock.now.steady_s
-                and time.monotonic() < deadline
-            ):
+            is_due = station.pipeline.due_s <= self._runtime.clock.now.steady_s
+            if is_due and time.monotonic() < deadline:
                 self._changed[name] = self._busy.pop(name)
                 station.score()
 
@@ -179,36 +173,42 @@ class Router:
             state = msgspec.msgpack.decode(saved, type=StationState)
             self.by_name[name] = Station(name, config, self._runtime, state)
         except msgspec.DecodeError as error:
-            log.error(
-                "%s carries on from its readings, since its saved state cannot be read: %s",
-                name,
-                error,
-            )
+            warning = "%s carries on from its readings, since its saved state cannot be read: %s"
+            log.error(warning, name, error)
             self.by_name[name] = Station(name, config, self._runtime)
             self.by_name[name].pipeline.take_stored_as_scored()
 
     def _take(self, message: Message) -> int:
-        now = Instant(message.wall_s, message.steady_s)
+        """Hand the message on by its topic. Returns the number of readings in it."""
         level, leaf = split_topic(message.topic)
         if leaf == "command" and not message.retained:
-            # An empty one only clears a retained command. An unknown station may be another board's.
-            if message.payload and (name := decode_name(level)) in self.by_name:
-                obey(self.find(name), read_command(message.payload), self._runtime, now)
+            self._take_command(level, message)
             return 0
         if leaf in RESULT_LEAVES:
             self._take_result(decode_name(level), leaf, message)
             return 0
+        return self._take_readings(message)
+
+    def _take_command(self, level: str, message: Message) -> None:
+        if not message.payload:  # it only clears a retained command
+            return
+        name = decode_name(level)
+        if name in self.by_name:  # any other may be another board's
+            obey(self.find(name), read_command(message.payload), self._runtime, message.arrived)
+
+    def _take_readings(self, message: Message) -> int:
+        now = message.arrived
+        retained = bool(message.retained)
         unread: list[InputError] = []
-        samples = self._reader.read(
-            message.topic, message.payload, now.wall_s, bool(message.retained), unread
-        )
-        if message.retained and not samples:
+        samples = self._reader.read(message.topic, message.payload, now.wall_s, retained, unread)
+        if retained and not samples:
             self._runtime.store.counters["retained"] += 1
         if all(sample.timed for sample in samples):
             self.inbox.forget_receipt(message)
         for sample in samples:
             try:
-                if self.serves(name := decode_name(sample.station)):
+                name = decode_name(sample.station)
+                if self.serves(name):
                     self.find(name).take(sample, message.topic, now)
             except AglnnError as error:
                 self._refuse(message, error, sample.station)
@@ -217,8 +217,9 @@ class Router:
         return len(samples)
 
     def _take_result(self, name: str, leaf: str, message: Message) -> None:
-        """Take another board's result, or the status that this board left at the broker before it was restored."""
-        if (river := self._runtime.publisher.river) and not self.serves(name):
+        """Take another board's result, or the status that this one left before it was restored."""
+        river = self._runtime.publisher.river
+        if river and not self.serves(name):
             river.receive(name, leaf, message.payload)
         elif leaf == "status" and message.retained and name in self.by_name:
             last = msgspec.json.decode(message.payload, type=StationStatus)
@@ -226,19 +227,20 @@ class Router:
                 self.find(name).close_unknown(last)
 
     def _refuse(self, message: Message, error: Exception, station: str = "") -> None:
-        """Count it and tell its station. If it names none, tell each that has had readings on its topic."""
+        """Count and log the message, and have the stations that it may be for say so."""
         why = str(error) if isinstance(error, AglnnError) else repr(error)
         self._runtime.store.counters["refused"] += 1
         log.warning("refused a message on %s: %s", message.topic, why)
-        level, leaf = split_topic(message.topic)
-        with suppress(InputError):  # a name that no station can have, or one station too many
-            if station or leaf == "readings":
-                names = [decode_name(station or level)]
-            else:
-                names = [
-                    name
-                    for name, other in self.by_name.items()
-                    if message.topic in other.state.topics
-                ]
-            for name in filter(self.serves, names if message.payload else ()):
+        if not message.payload:  # it only clears a retained message
+            return
+        with suppress(InputError):  # a name that no station can have, or a station too many
+            names = [decode_name(station)] if station else self._senders(message.topic)
+            for name in filter(self.serves, names):
                 self.find(name).refuse(why)
+
+    def _senders(self, topic: str) -> list[str]:
+        """The station that the topic names, or else each that has had readings on it."""
+        level, leaf = split_topic(topic)
+        if leaf == "readings":
+            return [decode_name(level)]
+        return [name for name, station in self.by_name.items() if topic in station.state.topics]

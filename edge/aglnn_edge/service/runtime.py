@@ -26,7 +26,8 @@ class Runtime:
         self, site: SiteConfig, folder: Path, model: Path | None = None, backend: str = "cpu"
     ) -> None:
         self.site = site
-        self.store = store = Store(folder, site.storage)
+        store = Store(folder, site.storage)
+        self.store = store
         self.device = _device_name(site, store)
         self.clock = Clock(store.meta("clock"))
         self.update: UpdateStatus | None = None
@@ -43,12 +44,11 @@ class Runtime:
         self.read_settings()
 
     def read_settings(self) -> None:
-        """`settings` is the config with any station settings that were pushed or restored."""
+        """Set `settings` to the config, with any station settings that were pushed or restored."""
         self.settings = self.site
         stored = self.store.meta("settings")
-        with suppress(
-            InputError
-        ):  # those of a later release; `store_settings` then says that they were replaced
+        # A later release's cannot be read. `store_settings` then says that they were replaced.
+        with suppress(InputError):
             self.settings = self.site.with_settings(stored)
         self.expected: list[str] = [] if self.settings is self.site else stored.get("expected", [])
         self.settings_id = self.settings.settings_id
@@ -59,22 +59,20 @@ class Runtime:
             self.publisher.river = Neighbours(self.settings, self.store, self.clock)
 
     def store_settings(self) -> None:
-        """Store the settings in force, for backups, and so that an edit of the config replaces pushed ones for good."""
+        """Store the settings in force.
+
+        Backups need them, and it makes an edit of the config replace pushed settings for good.
+        """
         if self.store.meta("settings") and self.settings is self.site:
-            self.store.audit(
-                self.clock.now.wall_s,
-                None,
-                f"the config changed the settings to {self.settings_id}",
-            )
+            what = f"the config changed the settings to {self.settings_id}"
+            self.store.audit(self.clock.now.wall_s, None, what)
         tables = self.settings.station_tables()
-        self.store.set_meta(
-            "settings",
-            {"tables": tables, "over": [self.site.settings_id], "expected": self.expected},
-        )
+        stored = {"tables": tables, "over": [self.site.settings_id], "expected": self.expected}
+        self.store.set_meta("settings", stored)
 
 
 def _device_name(site: SiteConfig, store: Store) -> str:
-    """The config's name for the board, or else a default, which is stored so that it outlives a new host name."""
+    """The config's name for the board, or else a default that is stored to outlive a host name."""
     if site.device:
         return site.device
     name = store.meta("name")

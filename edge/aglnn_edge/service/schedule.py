@@ -1,4 +1,8 @@
-"""When the loop scores, waits and keeps house. A burst is taken from the broker first, and then scored in blocks."""
+"""When the loop scores, waits and keeps house.
+
+A burst is first taken from the broker, and then scored in blocks, since a long block costs little
+more than a short one.
+"""
 
 from __future__ import annotations
 
@@ -8,16 +12,14 @@ from aglnn_edge.host.clock import Every
 from aglnn_edge.mqtt.session import Session
 from aglnn_edge.service.router import BATCH_READINGS
 
-IDLE_S = 0.25
+IDLE_S = 0.25  # the longest wait for the broker, and the time between rounds of housekeeping
 BURST_MESSAGES = 10  # this many at once means that the broker has more
-BURST_WAIT_S = 0.005
-BURST_S = 1.0  # the longest that scoring waits for a burst to end; a long block costs little more than a short one
-FLOOD_MESSAGES = (
-    500  # after scoring this many at once, a pause is not taken for the end of the burst
-)
+BURST_WAIT_S = 0.005  # for the next messages of a burst
+BURST_S = 1.0  # the longest that scoring waits for a burst to end
+FLOOD_MESSAGES = 500  # after scoring this many at once, a pause is not the end of the burst
 GRACE_S = 2.0  # for what the broker has queued to arrive, before any station is called quiet
-MAX_CATCH_UP_S = 60.0
-PRUNE_S = 5.0
+MAX_CATCH_UP_S = 60.0  # deadlines are checked this often even if the service never catches up
+PRUNE_S = 5.0  # between looks at the disk's free space
 
 
 class Schedule:
@@ -25,7 +27,9 @@ class Schedule:
         self.working = True  # housekeeping has more to do
         self.pruning = Every(PRUNE_S)
         self._housekeeping = Every(IDLE_S)
-        self._scored_s = self._caught_up_s = self._started_s = time.monotonic()
+        self._started_s = time.monotonic()
+        self._scored_s = self._started_s
+        self._caught_up_s = self._started_s
         self._arrived = 0
         self._burst = False
         self._flood = False
@@ -51,11 +55,11 @@ class Schedule:
         return self._housekeeping.due() or (self.working and scored and not self._arrived)
 
     def deadlines_due(self, session: Session, unscored: int) -> bool:
-        """Whether to check the stations' deadlines. Not while readings may wait at the broker or in the inbox."""
+        """Whether to check the stations' deadlines. Not while readings may be on their way."""
         now_s = time.monotonic()
-        settled = now_s - self._started_s > GRACE_S and (
-            session.online_s > GRACE_S or not session.online
-        )
+        just_started = now_s - self._started_s <= GRACE_S
+        just_connected = session.online and session.online_s <= GRACE_S
+        settled = not just_started and not just_connected
         caught_up = settled and not unscored and self._arrived < BURST_MESSAGES
         due = caught_up or now_s > self._caught_up_s + MAX_CATCH_UP_S
         if due:

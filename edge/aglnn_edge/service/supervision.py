@@ -1,4 +1,4 @@
-"""Signs of life for those who watch the service: systemd on the board, and a monitor elsewhere."""
+"""Signs of life for what watches the service: systemd on the board, and a monitor elsewhere."""
 
 from __future__ import annotations
 
@@ -13,17 +13,18 @@ from aglnn_edge.host.clock import Every
 from aglnn_edge.host.logs import log
 from aglnn_edge.wording.text import escaped
 
-TIMEOUT_S = 20.0
+TIMEOUT_S = 20.0  # for a call to the heartbeat's URL
+MINUTE_US = 60_000_000
 FEEDS_PER_TIMEOUT = 4  # so that one slow turn does not get the service restarted
 
 
 class Watchdog:
-    """Tells systemd that the service is ready, and still scoring. Does nothing unless systemd started it."""
+    """Tells systemd that the service is ready, and still scoring. It is idle without systemd."""
 
     def __init__(self) -> None:
         address = os.environ.get("NOTIFY_SOCKET", "")
         self._address = "\0" + address[1:] if address.startswith("@") else address
-        timeout_s = int(os.environ.get("WATCHDOG_USEC") or 60e6) / 1e6
+        timeout_s = int(os.environ.get("WATCHDOG_USEC") or MINUTE_US) / 1e6
         self._every = Every(timeout_s / FEEDS_PER_TIMEOUT)
 
     def feed(self, problems: list[str]) -> None:
@@ -32,7 +33,7 @@ class Watchdog:
 
     def ask_for_time(self) -> None:
         """Ask for a minute more in which to become ready."""
-        self.tell("EXTEND_TIMEOUT_USEC=60000000")
+        self.tell(f"EXTEND_TIMEOUT_USEC={MINUTE_US}")
 
     def tell(self, state: str) -> None:
         if self._address:
@@ -60,6 +61,5 @@ class Heartbeat:
             urlopen(self._url, timeout=TIMEOUT_S).close()
         except Exception as error:
             # Some errors quote the URL, which is a secret.
-            log.warning(
-                "the heartbeat call failed: %s", getattr(error, "reason", type(error).__name__)
-            )
+            reason = getattr(error, "reason", type(error).__name__)
+            log.warning("the heartbeat call failed: %s", reason)

@@ -1,4 +1,4 @@
-"""What an operator changes in the store from outside the service: marks on events, and installed models."""
+"""What an operator changes in the store from outside the service: marks, and installed models."""
 
 from __future__ import annotations
 
@@ -15,12 +15,14 @@ from aglnn_edge.store.reader import Queries
 from aglnn_edge.store.requests import Acknowledge, Mark, ReloadModels, await_answer, leave_request
 from aglnn_edge.store.state_dir import give_to_owner, installed_path
 
-SWAP_S = 600.0
+SWAP_S = 600.0  # for the service to restore every detector with a new model
 SET_META = "INSERT OR REPLACE INTO meta VALUES (?, ?)"
 WITHDRAW = "UPDATE installs SET withdrawn = ? WHERE id = ?"
-AUDIT = (
-    "INSERT INTO audit (time, station, what, action, event, who, note) VALUES (?, ?, ?, ?, ?, ?, ?)"
-)
+AUDIT = """INSERT INTO audit (time, station, what, action, event, who, note)
+    VALUES (?, ?, ?, ?, ?, ?, ?)"""
+_NEWEST_INSTALL = """SELECT station, model FROM installs
+    WHERE withdrawn IS NULL AND (station = ?1 OR station IS NULL OR ?1 IS NULL)
+    ORDER BY id DESC LIMIT 1"""
 
 
 class Install(NamedTuple):
@@ -57,10 +59,8 @@ def write_remark(
         action = "mark"
         what = f"marked event {request.event} as {request.label or 'unknown'}"
     else:
-        write(
-            "UPDATE events SET acknowledged = ifnull(acknowledged, ?) WHERE id = ?",
-            (time_s, request.event),
-        )
+        sql = "UPDATE events SET acknowledged = ifnull(acknowledged, ?) WHERE id = ?"
+        write(sql, (time_s, request.event))
         action = "acknowledge"
         what = f"acknowledged event {request.event}"
     write(AUDIT, (time_s, station, what, action, request.event, request.by, request.note))
@@ -76,37 +76,35 @@ def list_installs(queries: Queries) -> list[Install]:
 
 
 def install(folder: Path, files: Mapping[str | None, Path], settings: object = None) -> None:
-    """Install bundles by station (None is all) in one commit, so that a power cut leaves the old or the new."""
+    """Install bundles by station (None is all). It is one commit, so a power cut splits nothing."""
     from aglnn_edge.model.bundle import read_bundle, write_bundle
 
-    rows = []
+    installs = []
     for station, file in files.items():
         bundle = read_bundle(file)
-        write_bundle(bundle, path := installed_path(folder, bundle.id))
+        path = installed_path(folder, bundle.id)
+        write_bundle(bundle, path)
         give_to_owner(path.parent)
         give_to_owner(path)
-        rows.append((station, bundle.id, file.name.encode(errors="replace").decode(), time.time()))
-    newest = """SELECT station, model FROM installs WHERE withdrawn IS NULL AND ifnull(station = ?, 1)
-        ORDER BY id DESC LIMIT 1"""
+        file_name = file.name.encode(errors="replace").decode()
+        installs.append((station, bundle.id, file_name))
     with transaction(folder) as db:
-        for row in rows:
-            if (
-                db.execute(newest, row[:1]).fetchone() != row[:2]
-            ):  # or one rollback would undo nothing
-                db.execute("INSERT INTO installs VALUES (NULL, ?, ?, ?, ?, NULL)", row)
-                audit(db, row[0], f"installed model {row[1]}")
+        for station, model_id, file_name in installs:
+            if db.execute(_NEWEST_INSTALL, (station,)).fetchone() == (station, model_id):
+                continue  # or one rollback would undo nothing
+            row = (station, model_id, file_name, time.time())
+            db.execute("INSERT INTO installs VALUES (NULL, ?, ?, ?, ?, NULL)", row)
+            audit(db, station, f"installed model {model_id}")
         if settings:
             db.execute(SET_META, ("settings", msgspec.json.encode(settings)))
 
 
 def tell_service(folder: Path) -> str:
     """Have the service take up what is installed. Returns words that say when that takes effect."""
-    done = await_answer(folder, leave_request(folder, "", ReloadModels()), SWAP_S)
-    return (
-        "the service has made the change"
-        if done
-        else "the change takes effect when the service starts"
-    )
+    request = leave_request(folder, "", ReloadModels())
+    if await_answer(folder, request, SWAP_S):
+        return "the service has made the change"
+    return "the change takes effect when the service starts"
 
 
 def roll_back(folder: Path, station: str | None) -> Install:
@@ -115,10 +113,9 @@ def roll_back(folder: Path, station: str | None) -> Install:
         standing = [each for each in list_installs(queries) if not each.withdrawn]
     newest = next((each for each in standing if each.station in (station, None)), None)
     if newest is None:
+        scope = station or "all stations"
         hint = "; name a station with --station" if standing and station is None else ""
-        raise AglnnError(
-            f"no model is installed for {station or 'all stations'}, so there is none to roll back{hint}"
-        )
+        raise AglnnError(f"no model is installed for {scope}, so there is none to roll back{hint}")
     if newest.station != station:
         raise AglnnError(
             f"{station} uses {newest.model}, which was installed for all stations;"
@@ -132,4 +129,5 @@ def roll_back(folder: Path, station: str | None) -> Install:
 
 def _remark(folder: Path, request: Acknowledge | Mark) -> None:
     with Queries(folder) as queries, transaction(folder) as db:
-        write_remark(db.execute, queries.event(request.event).event.station, request, time.time())
+        station = queries.event(request.event).event.station
+        write_remark(db.execute, station, request, time.time())

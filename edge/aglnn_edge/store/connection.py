@@ -9,46 +9,37 @@ from pathlib import Path
 from typing import Iterator
 
 from aglnn_edge.errors import AglnnError, InputError
-from aglnn_edge.store.schema import INDEXES, PAGE_BYTES, TABLES, VERSION
+from aglnn_edge.store.schema import PAGE_BYTES, VERSION, upgrade_script
 from aglnn_edge.store.state_dir import DATABASE, FolderInUse, create_file, hold
+
+BUSY_WAIT_S = 10.0  # for another process to finish its transaction
+_PRAGMAS = (
+    f"page_size = {PAGE_BYTES}",
+    "journal_mode = WAL",
+    "synchronous = FULL",  # NORMAL can lose acknowledged readings in a power cut
+    "cache_size = -1024",  # in kB; room for the newest page of each of 200 stations
+    "cache_spill = OFF",  # or a large batch writes the same pages again and again
+    "secure_delete = OFF",  # Debian's default rewrites each freed page
+)
 
 
 def open_for_writing(
-    folder: Path | None, *, wait_s: float = 10.0, held: bool = False
+    folder: Path | None, *, wait_s: float = BUSY_WAIT_S, held: bool = False
 ) -> sqlite3.Connection:
-    """The folder's database, made if need be; with no folder, one in memory. The caller begins transactions.
+    """The folder's database, made if need be. With no folder, one in memory.
 
-    `held` says that the caller holds the folder.
+    The caller begins its own transactions. `held` says that it holds the folder.
     """
     if folder:
         create_file(folder / DATABASE)
-    db = sqlite3.connect(
-        folder / DATABASE if folder else ":memory:", timeout=wait_s, isolation_level=None
-    )
+    address = folder / DATABASE if folder else ":memory:"
+    db = sqlite3.connect(address, timeout=wait_s, isolation_level=None)
     try:
-        fresh = folder is None or _is_fresh(db, folder, held)
-        db.execute(f"PRAGMA page_size = {PAGE_BYTES}")
-        db.execute("PRAGMA journal_mode = WAL")
-        db.execute(
-            "PRAGMA synchronous = FULL"
-        )  # NORMAL can lose acknowledged readings in a power cut
-        db.execute(
-            "PRAGMA cache_size = -1024"
-        )  # in kB; room for the newest page of each of 200 stations
-        db.execute(
-            "PRAGMA cache_spill = OFF"
-        )  # or a large batch writes the same pages again and again
-        db.execute("PRAGMA secure_delete = OFF")  # Debian's default rewrites each freed page
-        if fresh:
-            tables = [
-                f"CREATE TABLE IF NOT EXISTS {name} {columns}" for name, columns in TABLES.items()
-            ]
-            indexes = [f"CREATE INDEX IF NOT EXISTS {index}" for index in INDEXES]
-            db.executescript(
-                ";".join(
-                    ["BEGIN IMMEDIATE", *tables, *indexes, f"PRAGMA user_version={VERSION};COMMIT"]
-                )
-            )
+        is_empty = folder is None or _upgrade(db, folder, held) == 0
+        for pragma in _PRAGMAS:
+            db.execute(f"PRAGMA {pragma}")
+        if is_empty:
+            db.executescript(upgrade_script())
     except BaseException:
         db.close()
         raise
@@ -59,7 +50,7 @@ def open_for_reading(folder: Path) -> sqlite3.Connection:
     path = folder / DATABASE
     if path.exists():
         db = connect_read_only(path)
-        if not _is_fresh(db, folder):
+        if _upgrade(db, folder) > 0:
             return db
         db.close()
     raise InputError(
@@ -68,10 +59,10 @@ def open_for_reading(folder: Path) -> sqlite3.Connection:
 
 
 def connect_read_only(path: Path) -> sqlite3.Connection:
-    # With no log beside it, SQLite must make one even to read, unless it is told that the file cannot change.
+    # With no log beside it, SQLite must make one even to read, unless the file is immutable.
     frozen = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
     address = f"{path.absolute().as_uri()}?mode=ro&immutable={frozen:d}"
-    return sqlite3.connect(address, uri=True, timeout=10.0, isolation_level=None)
+    return sqlite3.connect(address, uri=True, timeout=BUSY_WAIT_S, isolation_level=None)
 
 
 @contextmanager
@@ -91,9 +82,14 @@ def transaction(folder: Path) -> Iterator[sqlite3.Connection]:
         db.execute("COMMIT")
 
 
-def _is_fresh(db: sqlite3.Connection, folder: Path, held: bool = False) -> bool:
-    """Whether it has no tables yet. An older format is migrated first, but never under a service that is using it."""
-    (version,) = db.execute("PRAGMA user_version").fetchone()
+def format_of(db: sqlite3.Connection) -> int:
+    """The store's format, which is 0 until it has tables."""
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _upgrade(db: sqlite3.Connection, folder: Path, held: bool = False) -> int:
+    """Migrate an older format, but never under a running service. Returns the format it had."""
+    version = format_of(db)
     if version > VERSION:
         raise InputError(
             f"the store in {folder} has format {version}; this program reads format {VERSION}"
@@ -108,4 +104,4 @@ def _is_fresh(db: sqlite3.Connection, folder: Path, held: bool = False) -> bool:
             raise AglnnError(
                 f"the store in {folder} is not upgraded yet; restart the service, or wait for it"
             ) from None
-    return version == 0
+    return version

@@ -18,7 +18,7 @@ from aglnn_edge.readings import Readings
 from aglnn_edge.store.admin import audit
 from aglnn_edge.store.codec import StoredSteps
 from aglnn_edge.store.connection import transaction
-from aglnn_edge.store.reader import Queries
+from aglnn_edge.store.reader import Queries, StoredEvent
 from aglnn_edge.store.requests import Backfill, add_request
 from aglnn_edge.store.schema import key_of
 
@@ -32,30 +32,33 @@ _IMPORT = """INSERT INTO readings (station, time, epoch, vals, maintenance, labe
 def load_readings(
     queries: Queries, station: str, since_s: float = -math.inf, until_s: float = math.inf
 ) -> Readings:
-    """The readings as they came, labelled by the marks on their events, or else by their imported file."""
-    marks = array("d")
-    cells: dict[str, array[float]] = defaultdict(lambda: array("d"))
+    """The readings as they came, labelled by the marks on their events, or else by their import."""
+    # Flat arrays of numbers, since years of Python objects would not fit a board's memory.
+    per_reading = array("d")
+    per_channel: dict[str, array[float]] = defaultdict(lambda: array("d"))
     for row, reading in enumerate(queries.readings(station, since_s, until_s)):
-        marks.extend(
-            (
-                reading.time_s,
-                reading.maintenance,
-                math.nan if reading.label is None else reading.label,
-            )
-        )
+        label = math.nan if reading.label is None else reading.label
+        per_reading.extend((reading.time_s, reading.maintenance, label))
         for name, value in reading.values.items():
-            cells[name].extend((row, value))
-    times_s, maintenance, labels = np.array(marks).reshape(-1, 3).T
-    values = np.full((len(times_s), len(cells)), np.nan)
-    for column, pairs in enumerate(map(np.array, cells.values())):
-        values[pairs[::2].astype(int), column] = pairs[1::2]
-    # A limit or a silence says nothing of whether the readings were ordinary. Where marks overlap, real wins.
-    marked = [each for each in queries.events(station) if each.label and each.event.kind != "limit"]
+            per_channel[name].extend((row, value))
+    times_s, maintenance, labels = np.array(per_reading).reshape(-1, 3).T
+    values = np.full((len(times_s), len(per_channel)), np.nan)
+    for column, pairs in enumerate(per_channel.values()):
+        rows, found = np.array(pairs).reshape(-1, 2).T
+        values[rows.astype(int), column] = found
+    _label_by_marks(labels, times_s, queries.events(station))
+    return Readings(station, tuple(per_channel), times_s, values, maintenance > 0, labels)
+
+
+def _label_by_marks(labels: np.ndarray, times_s: np.ndarray, events: list[StoredEvent]) -> None:
+    """Label the readings within each marked event. Where marks overlap, real wins."""
+    marked = [each for each in events if each.label]
     for stored in sorted(marked, key=lambda each: each.label == "real"):
-        if stored.event.channels:
-            within = (times_s >= stored.start_s) & (times_s < (stored.end_s or math.inf))
-            labels[within | (times_s == stored.start_s)] = stored.label == "real"
-    return Readings(station, tuple(cells), times_s, values, maintenance > 0, labels)
+        # A limit or a silence says nothing of whether the readings were ordinary.
+        if stored.event.kind == "limit" or not stored.event.channels:
+            continue
+        within = (times_s >= stored.start_s) & (times_s < (stored.end_s or math.inf))
+        labels[within | (times_s == stored.start_s)] = stored.label == "real"
 
 
 def some_steps(steps: StoredSteps, rows: slice | np.ndarray) -> StoredSteps:
@@ -71,7 +74,10 @@ def steps_between(steps: StoredSteps, since_s: float, until_s: float) -> StoredS
 
 
 def import_readings(folder: Path, stations: Sequence[Readings]) -> list[int]:
-    """A reading that is stored already keeps its values. Returns the requests to backfill the stations."""
+    """Store the readings, and return the requests to backfill their stations.
+
+    A reading that is stored already keeps its values.
+    """
     for readings in stations:
         check_channel_count(len(readings.channels), advice="leave some out with --map NAME=ignore")
     rows = chain.from_iterable(map(_rows, stations))
@@ -87,15 +93,9 @@ def import_readings(folder: Path, stations: Sequence[Readings]) -> list[int]:
 def _rows(readings: Readings) -> Iterator[tuple[object, ...]]:
     key = key_of(readings.station)
     count = len(readings)
-    resting = [False] * count if readings.maintenance is None else readings.maintenance.tolist()
-    labels = (
-        [None] * count if readings.labels is None else readings.labels.tolist()
-    )  # SQLite stores NaN as NULL
+    maintenance = [False] * count if readings.maintenance is None else readings.maintenance.tolist()
+    # SQLite stores a label of NaN as NULL.
+    labels = [None] * count if readings.labels is None else readings.labels.tolist()
     for row, time_s in enumerate(readings.times_s.tolist()):
-        yield (
-            key,
-            time_s,
-            msgspec.msgpack.encode(readings.present_values(row)),
-            resting[row],
-            labels[row],
-        )
+        values = msgspec.msgpack.encode(readings.present_values(row))
+        yield key, time_s, values, maintenance[row], labels[row]

@@ -1,7 +1,7 @@
 """Messages that the broker has handed over wait here, in the store, until their turn to be scored.
 
-Taking a message is far cheaper than scoring it. So a burst is drained from the broker before its queue can overflow,
-and is then scored in blocks.
+Taking a message is far cheaper than scoring it. So a burst is drained from the broker before its
+queue can overflow, and is then scored in blocks.
 """
 
 from __future__ import annotations
@@ -30,10 +30,15 @@ class Message(NamedTuple):
     wall_s: float  # when it arrived
     steady_s: float
 
+    @property
+    def arrived(self) -> Instant:
+        return Instant(self.wall_s, self.steady_s)
+
 
 class Inbox:
     def __init__(self, store: Store) -> None:
         self._store = store
+        # The numbers of the newest message, and of the last one that was taken to be scored.
         self._newest, self._done = map(int, store.meta("inbox") or (0, 0))
         found = store.read("SELECT * FROM inbox WHERE id > ? ORDER BY id", (self._done,))
         self._waiting = deque(Message(*row) for row in found)
@@ -49,7 +54,7 @@ class Inbox:
         return len(self._waiting) >= MAX_MESSAGES or self._bytes >= MAX_BYTES
 
     def add(self, message: MQTTMessage, now: Instant) -> None:
-        """Queue a message, unless it is stored already and has come again because its acknowledgement was lost."""
+        """Queue a message, unless it is one that comes again after a lost acknowledgement."""
         topic = message.topic
         payload = bytes(message.payload[: MAX_PAYLOAD_BYTES + 1])  # enough to be refused
         digest = key_of(f"{message.mid} {topic} ".encode() + payload)
@@ -67,20 +72,18 @@ class Inbox:
         return message
 
     def forget_receipt(self, message: Message) -> None:
-        """Write no receipt for a message that does no harm if it comes again. This spares the card."""
+        """Spare the card the receipt of a message that does no harm if it comes again."""
         self._receipts.pop(message.number, None)
 
     def save(self) -> None:
-        """Store the messages that wait, and delete those that are done. One that was scored at once is not written."""
-        newest, done = self._saved
-        if (newest, done) == (self._newest, self._done):
+        """Store the waiting messages, and delete those done. One scored at once is not written."""
+        if self._saved == (self._newest, self._done):
             return
-        if done < min(newest, self._done):
+        saved_newest, saved_done = self._saved
+        if saved_done < min(saved_newest, self._done):
             self._store.write("DELETE FROM inbox WHERE id <= ?", (self._done,))
-        fresh = list(islice(reversed(self._waiting), self._newest - newest))
-        self._store.write_many(
-            "INSERT OR REPLACE INTO inbox VALUES (?, ?, ?, ?, ?, ?)", fresh[::-1]
-        )
+        unsaved = list(islice(reversed(self._waiting), self._newest - saved_newest))[::-1]
+        self._store.write_many("INSERT OR REPLACE INTO inbox VALUES (?, ?, ?, ?, ?, ?)", unsaved)
         receipts = [(number % RECEIPTS_KEPT, digest) for number, digest in self._receipts.items()]
         self._store.write_many("INSERT OR REPLACE INTO receipts VALUES (?, ?)", receipts)
         self._receipts = {}

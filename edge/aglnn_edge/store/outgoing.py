@@ -39,9 +39,9 @@ class OutboxTable:
         self._db.write("DELETE FROM outbox WHERE id > ? AND id <= ?", (after, last))
 
     def give_up(self, after: int, last: int) -> None:
-        ((count,),) = self._db.read(
-            "SELECT count(*) FROM outbox WHERE id > ? AND id <= ?", (after, last)
-        )
+        """Delete them unsent, and count them."""
+        sql = "SELECT count(*) FROM outbox WHERE id > ? AND id <= ?"
+        ((count,),) = self._db.read(sql, (after, last))
         self._db.counters["dropped"] += count
         self.delete(after, last)
 
@@ -65,7 +65,7 @@ class Notice(NamedTuple):
 
     @property
     def red(self) -> bool:
-        """A reminder goes by the light. News of a red is red, even if it has eased by the time that it is sent."""
+        """Whether it is sent as red. News of a red is, even if it has eased; a reminder is not."""
         return self.event.level == "red" and not (self.reminder and self.event.eased)
 
     @property
@@ -87,9 +87,9 @@ class NoticeTable:
         return self._select("due <= ? ORDER BY queued", now_s)
 
     def put(self, notice: Notice) -> None:
-        body, told = map(
-            msgspec.json.encode, (notice.told if notice.reminder else notice.event, notice.told)
-        )
+        # A reminder is stored as a body that the target has already been told.
+        body = msgspec.json.encode(notice.told if notice.reminder else notice.event)
+        told = msgspec.json.encode(notice.told)
         row = (self._target, notice.event.id, notice.queued_s, notice.due_s, body, told)
         self._db.write("INSERT OR REPLACE INTO notices VALUES (?, ?, ?, ?, ?, ?)", row)
 
@@ -104,25 +104,20 @@ class NoticeTable:
             id IS NULL OR end IS NOT NULL OR acknowledged IS NOT NULL,
             station IN (SELECT station FROM events WHERE end IS NULL AND peak = 'red')
             FROM notices LEFT JOIN events ON id = event WHERE target = ? AND {where}"""
+        found = self._db.read(sql, (self._target, *parameters))
         return [
             Notice(_decode(event), queued_s, due_s, _decode(told), *map(bool, flags))
-            for event, queued_s, due_s, told, *flags in self._db.read(
-                sql, (self._target, *parameters)
-            )
+            for event, queued_s, due_s, told, *flags in found
         ]
 
 
 def notified_targets(db: Database) -> set[str]:
-    return {
-        target
-        for (target,) in db.read(
-            "SELECT DISTINCT target FROM notices WHERE target != ?", (_NO_ONE,)
-        )
-    }
+    found = db.read("SELECT DISTINCT target FROM notices WHERE target != ?", (_NO_ONE,))
+    return {target for (target,) in found}
 
 
 def known_revision(db: Database, event_id: str) -> Event | None:
-    """What the event's next revision is held against to see if it is news, where that is not the newest one."""
+    """The revision that the event's next one is compared with for news, if not its newest."""
     found = db.read("SELECT told FROM notices WHERE target = ? AND event = ?", (_NO_ONE, event_id))
     return _decode(found[0][0]) if found else None
 

@@ -1,4 +1,4 @@
-"""Reading the store from outside the service: for the command line, the dashboard and `doctor`."""
+"""Reads the store from outside the service: for the command line, the dashboard and `doctor`."""
 
 from __future__ import annotations
 
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from aglnn_edge.store.codec import StoredSteps
 
 FORCED_COMMIT_S = 60.0  # a working service commits at least this often
+MISSED_COMMITS = 3  # after this many, the store is no longer being kept up
 NOT_RUNNING = "the service is not running"
 NO_BROKER = "the service has no contact with its broker, so no reading can arrive"
 _ROUNDING_S = 0.001  # an event gives its times to the millisecond
@@ -53,16 +54,21 @@ class EventFilter(NamedTuple):
     minor: bool = True  # whether minor events count too
 
     def where(self) -> tuple[str, list[object]]:
+        """The filter as an SQL condition, and its parameters."""
+        clauses = ["start <= ? AND (end IS NULL OR end >= ?)"]
+        parameters: list[object] = [self.until_s, self.since_s]
         station = None if self.station is None else key_of(self.station)
-        tests = {"station = ?": station, "kind = ?": self.kind, "peak = ?": self.level}
-        tests = {test: value for test, value in tests.items() if value is not None}
-        flags = {
-            "end IS NULL": self.open_only,
-            "acknowledged IS NULL": self.unacknowledged,
-            "NOT minor": not self.minor,
-        }
-        clauses = ["start <= ? AND (end IS NULL OR end >= ?)", *tests, *filter(flags.get, flags)]
-        return " AND ".join(clauses), [self.until_s, self.since_s, *tests.values()]
+        for column, value in (("station", station), ("kind", self.kind), ("peak", self.level)):
+            if value is not None:
+                clauses.append(f"{column} = ?")
+                parameters.append(value)
+        if self.open_only:
+            clauses.append("end IS NULL")
+        if self.unacknowledged:
+            clauses.append("acknowledged IS NULL")
+        if not self.minor:
+            clauses.append("NOT minor")
+        return " AND ".join(clauses), parameters
 
 
 class LastValue(NamedTuple):
@@ -91,7 +97,7 @@ class AuditEntry(NamedTuple):
 
 
 class Queries:
-    """A read-only view that never delays the service. Opening one is cheap; use each on one thread."""
+    """A read-only view that never delays the service. It is cheap to open, and has one thread."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -116,19 +122,16 @@ class Queries:
         return is_held(self.folder)
 
     def device(self) -> DeviceStatus:
-        """The service's own status and counters, corrected if it has stopped or can no longer write them."""
+        """The service's own status, corrected if it has stopped or can no longer write it."""
         status = self.meta("device", DeviceStatus) or DeviceStatus("", online=False)
         if not self.running():
             return status.stopped(NOT_RUNNING)
-        outdated = self._why_outdated()
-        return (
-            msgspec.structs.replace(status, state="degraded", problems=[outdated])
-            if outdated
-            else status
-        )
+        if outdated := self._why_outdated():
+            return msgspec.structs.replace(status, state="degraded", problems=[outdated])
+        return status
 
     def stations(self) -> list[StationStatus]:
-        """Worst first. All are stale while the store is not being kept up, or the broker is away."""
+        """Worst first. All are stale while the store is not kept up, or the broker is away."""
         return sorted(self._statuses("1"), key=lambda status: (status.urgency, status.station))
 
     def station(self, name: str) -> StationStatus:
@@ -149,9 +152,8 @@ class Queries:
         """Oldest first, and one at a time, since 100,000 at once would take 400 MB."""
         where, values = chosen.where()
         with plain_errors(self.folder):
-            yield from starmap(
-                stored_event, self._db.execute(f"{EVENTS} WHERE {where} ORDER BY listed", values)
-            )
+            rows = self._db.execute(f"{EVENTS} WHERE {where} ORDER BY listed", values)
+            yield from starmap(stored_event, rows)
 
     def event_count(self, chosen: EventFilter) -> int:
         where, values = chosen.where()
@@ -164,11 +166,8 @@ class Queries:
         return stored_event(*found[0])
 
     def epochs(self, station: str) -> dict[int, tuple[float, float]]:
-        """The times of the first and last step of each epoch that has any, in the order that they were scored."""
-        ends = {
-            epoch: self._ends(station, epoch, -math.inf, math.inf)
-            for epoch in self._epochs(station)
-        }
+        """The times of the first and last step of each epoch that has any, oldest epoch first."""
+        ends = {epoch: self._ends(station, epoch) for epoch in self._epochs(station)}
         return {epoch: pair for epoch, pair in ends.items() if pair[0] is not None}
 
     def span(self, station: str) -> tuple[float, float] | None:
@@ -186,48 +185,43 @@ class Queries:
         epochs: Iterable[int] | None = None,
         keep_s: Sequence[float] = (),
     ) -> StoredSteps:
-        """Both ends included. Past `max_steps`, the period is cut into parts and each gives its top score.
+        """The steps of a period, with both its ends.
 
-        The steps at the times in `keep_s` are given too, from the first of them on, up to half of `max_steps`.
+        Past `max_steps`, the period is cut into parts and each gives its step with the top score.
+        The first of the steps at the times in `keep_s` are given too, up to half of `max_steps`.
         """
+        key = key_of(station)
+        limit = -1 if max_steps is None else max_steps + 1
+        sql = f"SELECT time, layout, data {_STEPS} ORDER BY time LIMIT ?"
         rows = []
         thinned = False
         for epoch in epochs or self._epochs(station):
             first_s, last_s = self._ends(station, epoch, since_s, until_s)
             if first_s is None:
                 continue
-            period = (key_of(station), epoch, first_s, last_s + _INSTANT_S)
-            limit = -1 if max_steps is None else max_steps + 1
-            found = self.rows(
-                f"SELECT time, layout, data {_STEPS} ORDER BY time LIMIT ?", *period, limit
-            )
+            found = self.rows(sql, key, epoch, first_s, last_s + _INSTANT_S, limit)
             if max_steps is not None and len(found) > max_steps:
-                kept_s = [time_s for time_s in keep_s if first_s <= time_s <= last_s][
-                    : (max_steps - 1) // 2
-                ]
-                peaks = self._peaks(
-                    key_of(station), epoch, first_s, last_s, max_steps - len(kept_s)
-                )
-                found = list({*peaks, *self._steps_at(key_of(station), epoch, kept_s)})
+                within_s = [time_s for time_s in keep_s if first_s <= time_s <= last_s]
+                kept_s = within_s[: (max_steps - 1) // 2]
+                peaks = self._peaks(key, epoch, first_s, last_s, max_steps - len(kept_s))
+                found = list({*peaks, *self._steps_at(key, epoch, kept_s)})
                 thinned = True
             rows += found
         return self._unpack(sorted(rows, key=itemgetter(0)), thinned)
 
     def newest_steps(self, station: str, count: int = 1) -> StoredSteps:
         """The steps that were scored last, in that order."""
-        sql = "SELECT time, layout, data FROM steps WHERE station = ? ORDER BY epoch DESC, time DESC LIMIT ?"
+        sql = """SELECT time, layout, data FROM steps WHERE station = ?
+            ORDER BY epoch DESC, time DESC LIMIT ?"""
         return self._unpack(self.rows(sql, key_of(station), count)[::-1])
 
     def last_values(self, station: str) -> dict[str, LastValue]:
-        found = self.rows(
-            "SELECT channel, time, value, flag FROM last_values WHERE station = ?", key_of(station)
-        )
-        return {channel: LastValue(*rest) for channel, *rest in found}
+        sql = "SELECT channel, time, value, flag FROM last_values WHERE station = ?"
+        return {channel: LastValue(*rest) for channel, *rest in self.rows(sql, key_of(station))}
 
     def reading_count(self, station: str) -> int:
-        return int(
-            self.rows("SELECT count(*) FROM readings WHERE station = ?", key_of(station))[0][0]
-        )
+        ((count,),) = self.rows("SELECT count(*) FROM readings WHERE station = ?", key_of(station))
+        return int(count)
 
     def readings(
         self, station: str, since_s: float = -math.inf, until_s: float = math.inf
@@ -235,19 +229,21 @@ class Queries:
         """As they came, late ones too, in time order."""
         after = (since_s, -math.inf)
         sql = """SELECT time, epoch, vals, maintenance, label FROM readings
-            WHERE station = ? AND (time, epoch) > (?, ?) AND time <= ? ORDER BY time, epoch LIMIT ?"""
+            WHERE station = ? AND (time, epoch) > (?, ?) AND time <= ?
+            ORDER BY time, epoch LIMIT ?"""
         while page := self.rows(sql, key_of(station), *after, until_s, _PAGE_ROWS):
-            for time_s, _, values, maintenance, label in page:
-                yield StoredReading(
-                    time_s, msgspec.msgpack.decode(values), bool(maintenance), label
-                )
+            for time_s, _, packed, maintenance, label in page:
+                values = msgspec.msgpack.decode(packed)
+                yield StoredReading(time_s, values, bool(maintenance), label)
             after = page[-1][:2]
 
     def maintenance_marks(self, station: str) -> list[tuple[float, bool]]:
-        """The time of each reading that was taken in maintenance, and whether the next one was too."""
-        following = "SELECT maintenance FROM readings WHERE station = ?1 AND time > marked.time ORDER BY time LIMIT 1"
-        sql = f"SELECT time, ifnull(({following}), 0) FROM readings AS marked WHERE station = ?1 AND maintenance"
-        return self.rows(f"{sql} ORDER BY time", key_of(station))
+        """The time of each reading taken in maintenance, and whether the next one was too."""
+        following = """SELECT maintenance FROM readings WHERE station = ?1 AND time > marked.time
+            ORDER BY time LIMIT 1"""
+        sql = f"""SELECT time, ifnull(({following}), 0) FROM readings AS marked
+            WHERE station = ?1 AND maintenance ORDER BY time"""
+        return self.rows(sql, key_of(station))
 
     def audit(
         self,
@@ -267,56 +263,58 @@ class Queries:
             tests[f"action IN ({', '.join('?' * len(actions))})"] = actions
         if event is not None:
             tests["event = ?"] = (event,)
-        sql = f"SELECT time, station, what, action, event, who, note FROM audit WHERE {' AND '.join(tests)}"
-        found = self.rows(
-            f"{sql} ORDER BY time DESC, rowid DESC LIMIT ?", *chain(*tests.values()), limit
-        )
+        sql = f"""SELECT time, station, what, action, event, who, note FROM audit
+            WHERE {" AND ".join(tests)} ORDER BY time DESC, rowid DESC LIMIT ?"""
+        found = self.rows(sql, *chain(*tests.values()), limit)
         return list(starmap(AuditEntry, found))
 
     def settings(self, site: SiteConfig) -> SiteConfig:
-        """The config, with any station settings that were pushed over it. If it has none, those of the service."""
+        """The config, with any station settings that were pushed over it.
+
+        If the config has no station settings, it gets those that the service ran with.
+        """
         stored = self.meta("settings")
         if any(site.station_tables().values()):
             return site.with_settings(stored)
-        zones = {
-            "stations": {
-                status.station: {"timezone": status.timezone} for status in self.stations()
-            }
-        }
-        return site.with_tables(stored["tables"] if stored else zones)
+        if stored:
+            return site.with_tables(stored["tables"])
+        zones = {status.station: {"timezone": status.timezone} for status in self.stations()}
+        return site.with_tables({"stations": zones})
 
     def _why_outdated(self) -> str:
-        quiet_s = time.time() - (self.meta("clock") or [time.time()])[0]
-        if quiet_s > 3 * FORCED_COMMIT_S:
-            return (
-                read_trouble(self.folder)
-                or f"the service has stored nothing for {format_duration(quiet_s)}"
-            )
-        frozen = (
-            f"the service has not responded for over {format_duration(FROZEN_S)}"
-            if is_frozen(self.folder)
-            else ""
-        )
-        return read_trouble(self.folder) or frozen
+        """Why the store does not show the present, though a service is running. Else empty."""
+        clock = self.meta("clock")
+        quiet_s = time.time() - clock[0] if clock else 0.0
+        if trouble := read_trouble(self.folder):
+            return trouble
+        if quiet_s > MISSED_COMMITS * FORCED_COMMIT_S:
+            return f"the service has stored nothing for {format_duration(quiet_s)}"
+        if is_frozen(self.folder):
+            return f"the service has not responded for over {format_duration(FROZEN_S)}"
+        return ""
 
     def _statuses(self, where: str, *parameters: object) -> list[StationStatus]:
         found = self.rows(f"SELECT status FROM stations WHERE {where}", *parameters)
         statuses = [msgspec.json.decode(status, type=StationStatus) for (status,) in found]
         why = self._why_outdated() if self.running() else NOT_RUNNING
-        if not why and not self.device().online:
-            return [
-                status if status.state == "stale" else status.unwatched(NO_BROKER)
-                for status in statuses
-            ]
-        return [status.unwatched(why) for status in statuses] if why else statuses
+        if why:
+            return [status.unwatched(why) for status in statuses]
+        if self.device().online:
+            return statuses
+        # A station that is stale already keeps its own reason.
+        return [each if each.state == "stale" else each.unwatched(NO_BROKER) for each in statuses]
 
     def _epochs(self, station: str) -> range:
         found = self.rows("SELECT epoch FROM stations WHERE station = ?", key_of(station))
         return range(found[0][0] + 1 if found else 0)
 
-    def _ends(self, station: str, epoch: int, since_s: float, until_s: float) -> Any:
+    def _ends(
+        self, station: str, epoch: int, since_s: float = -math.inf, until_s: float = math.inf
+    ) -> Any:
+        """The times of the first and the last step of that period, or None twice."""
         sql = f"SELECT (SELECT min(time) {_STEPS}), (SELECT max(time) {_STEPS})"
-        return self.rows(sql, *(key_of(station), epoch, since_s, until_s + _INSTANT_S) * 2)[0]
+        period = (key_of(station), epoch, since_s, until_s + _INSTANT_S)
+        return self.rows(sql, *period, *period)[0]
 
     def _unpack(self, rows: list[Any], thinned: bool = False) -> StoredSteps:
         from aglnn_edge.store.codec import Layout, unpack
@@ -337,10 +335,12 @@ class Queries:
     def _peaks(
         self, key: int, epoch: int, first_s: float, last_s: float, max_steps: int
     ) -> list[Any]:
-        """The top step of each part of the period. The last step is a part by itself, since it shows the present."""
+        """The top step of each part of the period. The last step, the present, is its own part."""
         parts = max(max_steps - 1, 1)
         edges = [first_s + (last_s - first_s) * part / parts for part in range(parts)]
-        edges += [last_s] * (max_steps > 1) + [last_s + _INSTANT_S]
+        if max_steps > 1:
+            edges.append(last_s)
+        edges.append(last_s + _INSTANT_S)
         # Beside max(), SQLite gives the other columns of the row that holds the maximum.
         sql = f"SELECT time, layout, data, max(ifnull(score, -1e30)) {_STEPS}"
         peaks = [self.rows(sql, key, epoch, *part)[0] for part in zip(edges, edges[1:])]

@@ -16,6 +16,7 @@ from aglnn_edge.store.state_dir import read_trouble
 
 MAX_NAME = 80  # characters
 MAX_NOTE = 500
+POLL_S = 0.05
 
 
 def check_remark(by: str, note: str) -> None:
@@ -80,10 +81,8 @@ class ListEvents(msgspec.Struct, tag=True):
     since: Optional[int] = None  # a device's `changes`; the events remarked on after it come too
 
 
-RemoteRequest = Union[
-    Maintain, Acknowledge, Mark, Snooze, ListEvents
-]  # all that may be asked over MQTT
-Request = Union[Maintain, Snooze, ReloadModels, Backfill, Forget]
+RemoteRequest = Union[Maintain, Acknowledge, Mark, Snooze, ListEvents]  # over MQTT
+Request = Union[Maintain, Snooze, ReloadModels, Backfill, Forget]  # through the store
 
 
 class UnansweredError(AglnnError):
@@ -96,15 +95,14 @@ def leave_request(folder: Path, station: str, request: msgspec.Struct) -> int:
 
 
 def add_request(db: sqlite3.Connection, station: str, request: msgspec.Struct) -> int:
+    """Add it in the caller's transaction, and return its number."""
     row = (station, msgspec.json.encode(request), time.time())
-    return (
-        db.execute("INSERT INTO requests (station, body, time) VALUES (?, ?, ?)", row).lastrowid
-        or 0
-    )
+    cursor = db.execute("INSERT INTO requests (station, body, time) VALUES (?, ?, ?)", row)
+    return cursor.lastrowid or 0
 
 
 def await_answer(folder: Path, request: int, timeout_s: float) -> bool:
-    """Wait until the request is done. False means that no service is running; the next one will do it."""
+    """Wait until the request is done. False if no service is running; the next one will do it."""
     deadline = time.monotonic() + timeout_s
     with Queries(folder) as queries:
         while True:
@@ -112,10 +110,13 @@ def await_answer(folder: Path, request: int, timeout_s: float) -> bool:
             ((answer,),) = queries.rows("SELECT answer FROM requests WHERE id = ?", request)
             if answer:
                 raise AglnnError(answer)
-            if answer is not None or not running:
-                return answer is not None
+            if answer is not None:
+                return True
+            if not running:
+                return False
             if read_trouble(folder) or time.monotonic() > deadline:
                 raise UnansweredError(
-                    "the service has not answered, and will act when it can; see `aglnn-edge status`"
+                    "the service has not answered, and will act when it can;"
+                    " see `aglnn-edge status`"
                 )
-            time.sleep(0.05)
+            time.sleep(POLL_S)

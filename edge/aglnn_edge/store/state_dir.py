@@ -5,6 +5,7 @@ from __future__ import annotations
 import fcntl
 import os
 import socket
+import stat
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -20,7 +21,9 @@ MACHINE_ID = Path("/etc/machine-id")
 DATABASE = "state.db"
 OLD_DATABASE = "state-before-upgrade.db"  # kept until a new release is healthy
 INSTALLED = "models"
-FROZEN_S = 15.0
+FROZEN_S = 15.0  # a loop that has not turned for this long is hung
+_LOCK_TRIES = 10  # since `is_held` takes the lock for an instant
+_LOCK_PAUSE_S = 0.05
 _PULSE = "pulse"
 _TROUBLE = "trouble.txt"
 _TROUBLE_BYTES = 512
@@ -40,14 +43,16 @@ def find_state_dir(given: Path | None, site: SiteConfig) -> Path:
 
 
 def default_device(folder: Path) -> str:
-    """Two boards are often both called raspberrypi, so the name has a suffix.
+    """The host's name with a suffix, since two boards are often both called raspberrypi.
 
-    It is derived, not drawn, so that a store which is lost or read-only does not cost the broker's session too.
+    The suffix is derived, not random, so a lost or read-only store keeps the broker's session.
     """
     machine = b""
     with suppress(OSError):
         machine = MACHINE_ID.read_bytes()
-    return f"{socket.gethostname().partition('.')[0]}-{key_of(machine + bytes(folder)) % 16**6:06x}"
+    host = socket.gethostname().partition(".")[0]
+    suffix = key_of(machine + bytes(folder)) % 16**6
+    return f"{host}-{suffix:06x}"
 
 
 def installed_path(folder: Path, model_id: str) -> Path:
@@ -58,7 +63,7 @@ def make_private(folder: Path) -> None:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     # A shared folder such as /tmp is not ours to close, and a read-only card cannot be changed.
     with suppress(OSError):
-        if not folder.stat().st_mode & 0o1000:
+        if not folder.stat().st_mode & stat.S_ISVTX:
             folder.chmod(0o700)
 
 
@@ -69,7 +74,7 @@ def create_file(path: Path) -> None:
 
 
 def give_to_owner(path: Path) -> None:
-    """To the owner of its folder, so that a command run with sudo locks no service out."""
+    """Give it to its folder's owner, so that a command run with sudo locks no service out."""
     if os.geteuid() == 0:
         owner = path.parent.stat()
         os.chown(path, owner.st_uid, owner.st_gid)
@@ -77,16 +82,17 @@ def give_to_owner(path: Path) -> None:
 
 @contextmanager
 def hold(folder: Path) -> Iterator[None]:
-    """Keep other services out. The lock is on the folder itself, so it works on a read-only card too."""
+    """Keep other services out. The lock is on the folder, so it works on a read-only card too."""
     make_private(folder)
     with _opened(folder) as handle:
-        for _ in range(10):  # `is_held` takes the lock for an instant
+        for _ in range(_LOCK_TRIES):
             if _try_lock(handle, fcntl.LOCK_EX):
                 break
-            time.sleep(0.05)
+            time.sleep(_LOCK_PAUSE_S)
         else:
             raise FolderInUse(
-                f"another aglnn-edge is already using {folder}; stop it, or give another --state-dir"
+                f"another aglnn-edge is already using {folder};"
+                " stop it, or give another --state-dir"
             )
         yield
 
@@ -99,7 +105,8 @@ def is_held(folder: Path) -> bool:
 class Pulse:
     """Shows other processes that the service's loop turns, with no write to the card.
 
-    Each byte of an empty file stands for one second since boot. A beat locks them all, up to `FROZEN_S` from now.
+    Each byte of an empty file stands for one second since boot. A beat locks them all, up to
+    `FROZEN_S` from now.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -107,15 +114,13 @@ class Pulse:
         self._file: BinaryIO | None = None
 
     def beat(self) -> None:
-        with suppress(
-            OSError
-        ):  # the card may be read-only, and `is_frozen` locks a byte for an instant
+        # The card may be read-only, and `is_frozen` locks a byte for an instant.
+        with suppress(OSError):
             if not self._file:
                 create_file(self._path)
                 self._file = self._path.open("ab")
-            fcntl.lockf(
-                self._file, fcntl.LOCK_EX | fcntl.LOCK_NB, round(time.monotonic() + FROZEN_S)
-            )
+            until_s = round(time.monotonic() + FROZEN_S)
+            fcntl.lockf(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB, until_s)
 
     def close(self) -> None:
         if self._file:
@@ -125,18 +130,22 @@ class Pulse:
 def is_frozen(folder: Path) -> bool:
     """Whether a `Pulse` has begun, and has then stopped short of this second."""
     with suppress(OSError), _opened(folder / _PULSE) as handle:
-        fcntl.lockf(
-            handle, fcntl.LOCK_SH | fcntl.LOCK_NB, 1, int(time.monotonic())
-        )  # fails while it beats
-        try:
-            fcntl.lockf(handle, fcntl.LOCK_SH | fcntl.LOCK_NB, 1)
-        except OSError:
-            return True
+        if _is_locked(handle, int(time.monotonic())):
+            return False
+        return _is_locked(handle, 0)
+    return False
+
+
+def _is_locked(handle: int, byte: int) -> bool:
+    try:
+        fcntl.lockf(handle, fcntl.LOCK_SH | fcntl.LOCK_NB, 1, byte)
+    except OSError:
+        return True
     return False
 
 
 def write_trouble(folder: Path, text: str) -> None:
-    """Leave word of a failing store beside it. The note is overwritten in place, which a full disk still allows."""
+    """Leave word of a failing store beside it. It is written in place, which a full disk allows."""
     with suppress(OSError):
         create_file(folder / _TROUBLE)
         with (folder / _TROUBLE).open("r+b") as file:

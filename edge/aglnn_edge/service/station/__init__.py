@@ -1,1 +1,1 @@
-"""One station in the live service. A reading goes from `intake` to the store, and from there to `scoring`."""
+"""One station in the live service. A reading goes through `intake` and the store to `scoring`."""

@@ -1,4 +1,4 @@
-"""Makes steps of stored readings. It is pure, so readings give the same steps whenever they are scored."""
+"""Joins stored rows into readings. It is pure, so a replay gets the input that live scoring got."""
 
 from __future__ import annotations
 
@@ -15,7 +15,10 @@ TICK_S = 0.001  # timestamps are written to the millisecond
 
 
 class StandIn(msgspec.Struct):
-    """The last value of a batch. It fills later steps until the next is overdue, or its sensor would look dead."""
+    """The last value of a channel that is uploaded in batches.
+
+    It fills later steps until the next batch is overdue. Otherwise its sensor would look dead.
+    """
 
     value: float
     after_s: float
@@ -28,14 +31,13 @@ def no_reading() -> Row:
 
 
 def belongs(part: Row, reading: Row, join_s: float) -> bool:
-    """Whether `part` is more of the reading. A channel that comes again starts the next one, as it does in a file."""
-    return abs(part.time_s - reading.time_s) <= join_s and part.values.keys().isdisjoint(
-        reading.values
-    )
+    """Whether `part` is more of the reading. As in a file, a repeated channel starts a new one."""
+    is_close = abs(part.time_s - reading.time_s) <= join_s
+    return is_close and part.values.keys().isdisjoint(reading.values)
 
 
 def joined(reading: Row, part: Row) -> Row:
-    """The reading with the part added, dated by the earlier. Where both have a channel, the reading's value stays."""
+    """The reading with the part added, dated by the earlier. The reading's own values win."""
     return msgspec.structs.replace(
         reading,
         time_s=min(reading.time_s, part.time_s),
@@ -58,7 +60,7 @@ def assemble(rows: Iterable[Row], join_s: float) -> list[Row]:
 
 
 def as_block(station: str, readings: Sequence[Row], stand_ins: Mapping[str, StandIn]) -> Readings:
-    """The detector's input. A reading's own value comes first, then one that it has borrowed, then a stand-in."""
+    """The detector's input. A reading's own value wins over a borrowed one or a stand-in."""
     rows = [{**reading.borrowed, **reading.values} for reading in readings]
     for name, stand_in in stand_ins.items():
         for reading, row in zip(readings, rows):
@@ -66,8 +68,7 @@ def as_block(station: str, readings: Sequence[Row], stand_ins: Mapping[str, Stan
                 row.setdefault(name, stand_in.value)
     channels = tuple(sorted(set().union(*rows)))
     values = np.array([[row.get(name, math.nan) for name in channels] for row in rows], float)
+    values = values.reshape(len(rows), len(channels))  # a table even if it is empty
     times_s = np.array([reading.time_s for reading in readings], float)
     maintenance = np.array([reading.maintenance for reading in readings], bool)
-    return Readings(
-        station, channels, times_s, values.reshape(len(rows), len(channels)), maintenance
-    )
+    return Readings(station, channels, times_s, values, maintenance)

@@ -26,7 +26,9 @@ class Context:
         self.store.counters[counter] += amount
 
     def refuse(self, why: str) -> None:
+        """Have the station say that a reading is not checked, and why."""
         self.state.unchecked.news = f"a reading is not checked: {why}"
 
     def local(self, time_s: float) -> str:
+        """The time in words, in the station's time zone."""
         return format_local(time_s, find_zone(self.config.timezone))

@@ -16,9 +16,7 @@ VISITS_KEPT = 16  # for readings that are uploaded after them
 
 class Maintenance(msgspec.Struct):
     ends_s: float = math.inf  # on the steady clock, so that it expires whatever the date does
-    visits: List[
-        Tuple[float, float]
-    ] = []  # from when until when, on the board's clock; the newest is last
+    visits: List[Tuple[float, float]] = []  # start and end on the board's clock, oldest first
     marked: bool = False  # the logger has marked its newest reading
     marked_since_s: float = math.inf  # and all since this time
 
@@ -31,8 +29,11 @@ class Maintenance(msgspec.Struct):
         return self.visits[-1][1]
 
     def begin(self, now: Instant, duration_s: float) -> None:
-        since_s = self.visits.pop()[0] if self.active else now.wall_s
-        self.visits = [*self.visits[1 - VISITS_KEPT :], (since_s, now.wall_s + duration_s)]
+        """Begin a visit, or give the present one a new end."""
+        since_s = now.wall_s
+        if self.active:
+            since_s, _ = self.visits.pop()
+        self.visits = [*self.visits, (since_s, now.wall_s + duration_s)][-VISITS_KEPT:]
         self.ends_s = now.steady_s + duration_s
 
     def end(self, now: Instant) -> None:
@@ -51,11 +52,15 @@ class Maintenance(msgspec.Struct):
         self.marked_since_s = min(self.marked_since_s, time_s)
 
     def mark_overdue(self, newest_s: float) -> bool:
-        """Whether the logger's mark has been on for over a day. A switch left on must not look like calm water."""
+        """Whether the logger's mark has lasted over a day, as if its switch had been left on."""
         return self.marked and newest_s - self.marked_since_s > DAY_S
 
     def covers(self, taken_s: float, now: Instant) -> bool:
-        """Whether a reading that arrives now was taken during a visit. A backlog from before one may hold a spill."""
-        if now.steady_s < self.ends_s < math.inf and taken_s > now.wall_s - AGREEMENT_S:
+        """Whether a reading that arrives now was taken during a visit.
+
+        Arriving during one is not enough: a backlog from before it may hold a spill.
+        """
+        in_visit_now = self.active and now.steady_s < self.ends_s
+        if in_visit_now and taken_s > now.wall_s - AGREEMENT_S:
             return True
         return any(since_s <= taken_s < until_s for since_s, until_s in self.visits)

@@ -26,10 +26,8 @@ UNKNOWN_GAP_S = HOUR_S  # until the station's pace is known
 class Staleness(msgspec.Struct):
     heard_s: float  # or when the station was first known of, if it has never spoken
     spoken: bool = False
-    gaps_s: List[float] = []
-    hurried_gaps_s: List[
-        float
-    ] = []  # between the uploads of a backlog that is sent at a steady pace
+    gaps_s: List[float] = []  # between readings that came in real time
+    hurried_gaps_s: List[float] = []  # between the uploads of a backlog sent at a steady pace
     uploaded: int = 0  # readings in the newest upload
     event: Optional[Event] = None  # open while the station is stale
 
@@ -37,14 +35,16 @@ class Staleness(msgspec.Struct):
         if not self.gaps_s and len(self.hurried_gaps_s) < HURRIED_GAPS_NEEDED:
             return max(interval_s or 0, UNKNOWN_GAP_S)
         gaps_s = self.gaps_s or self.hurried_gaps_s
-        # Not the median: where an analyser reports just after the sonde, half of the gaps are short.
+        # The upper third, not the median: if an analyser reports just after the sonde, half of
+        # the gaps are short.
         return max(sorted(gaps_s)[2 * len(gaps_s) // 3], SHORTEST_GAP_S)
 
     def deadline_s(self, config: StationConfig, interval_s: float | None) -> float:
-        return self.heard_s + (config.stale_after or MISSED_ARRIVALS * self.usual_gap_s(interval_s))
+        patience_s = config.stale_after or MISSED_ARRIVALS * self.usual_gap_s(interval_s)
+        return self.heard_s + patience_s
 
     def hear(self, now: Instant, time_s: float, spacing_s: float) -> Event | None:
-        """Note a new reading, `spacing_s` of sensor time after the last. Returns the end of a stale event."""
+        """Note a reading dated `spacing_s` after the last. Returns the end of any stale event."""
         gap_s = now.steady_s - self.heard_s
         self.uploaded = 1 if gap_s >= SAME_UPLOAD_S else self.uploaded + 1
         if self.spoken:
@@ -52,34 +52,31 @@ class Staleness(msgspec.Struct):
         self.heard_s = now.steady_s
         self.spoken = True
         event = self.event
+        if event is None:
+            return None
         self.event = None
-        return event and close(
-            event,
-            round(now.wall_s),
-            "recovered",
-            summary=f"Readings are arriving again after {format_duration(gap_s)}.",
-        )
+        summary = f"Readings are arriving again after {format_duration(gap_s)}."
+        return close(event, round(now.wall_s), "recovered", summary=summary)
 
     def go_stale(self, station: str, config: StationConfig, now: Instant, cause: str) -> Event:
         since_s = now.to_wall(self.heard_s)
         since = format_local(since_s, find_zone(config.timezone))
-        summary = (
-            f"No new reading since {since}"
-            if self.spoken
-            else f"No reading at all since watch began at {since}"
-        )
-        summary += "; the station is stale" + (f": {cause}." if cause else ".")
+        if self.spoken:
+            silence = f"No new reading since {since}"
+        else:
+            silence = f"No reading at all since watch began at {since}"
+        because = f": {cause}" if cause else ""
+        summary = f"{silence}; the station is stale{because}."
         self.event = own_event(station, ("stale", self.heard_s), since_s, now.wall_s, summary)
         return self.event
 
     def _learn_pace(self, gap_s: float, spacing_s: float, *, caught_up: bool) -> None:
-        paced = (
-            gap_s >= spacing_s / 2 > 0
-        )  # anything quicker is part of one upload, or of a backlog
+        # Anything quicker than this is a part of one upload, or of a backlog.
+        paced = spacing_s > 0 and gap_s >= spacing_s / 2
         may_be_a_part = 1 < self.uploaded <= MAX_CHANNELS
         if paced and not may_be_a_part:
-            self.gaps_s = [*self.gaps_s[1 - GAPS_KEPT :], gap_s]
+            self.gaps_s = [*self.gaps_s, gap_s][-GAPS_KEPT:]
         if caught_up or self.uploaded > MAX_UPLOAD:
             self.hurried_gaps_s = []
         elif gap_s >= SAME_UPLOAD_S:
-            self.hurried_gaps_s = [*self.hurried_gaps_s[1 - GAPS_KEPT :], gap_s]
+            self.hurried_gaps_s = [*self.hurried_gaps_s, gap_s][-GAPS_KEPT:]

@@ -23,11 +23,12 @@ from aglnn_edge.service.station.unchecked import Unchecked
 from aglnn_edge.store.codec import Row
 from aglnn_edge.times import MINUTE_S
 
+USUAL_STEP_S = 15 * MINUTE_S  # the pace of most loggers
 WAITING_STEPS = 1.5  # by then the next reading should have shown what a reading that waits is
 
 
 class DetectorSummary(msgspec.Struct):
-    """What the detector last said of itself. It is saved, so that a service is ready before any is restored."""
+    """What the detector last said of itself. It is saved, so that a status needs no detector."""
 
     model: str = ""
     model_source: str = "starter"
@@ -44,8 +45,8 @@ class DetectorSummary(msgspec.Struct):
 
     @property
     def step_s(self) -> float:
-        """The time between steps. Until the station's own is known, the most usual one stands in."""
-        return max(self.interval_s or 15 * MINUTE_S, MINUTE_S)
+        """The time between steps, or the usual one until the station's own is known."""
+        return max(self.interval_s or USUAL_STEP_S, MINUTE_S)
 
     def note_model(self, detector: Detector, choice: Choice) -> None:
         self.model = detector.model.id
@@ -74,7 +75,8 @@ class Progress(msgspec.Struct):
 
     def note(self, reading: Row) -> None:
         self.scored_s = max(self.scored_s, reading.end_s)
-        self.step = max(reading, self.step, key=lambda each: each.end_s)
+        if reading.end_s >= self.step.end_s:
+            self.step = reading
 
 
 class StationState(msgspec.Struct):
@@ -96,7 +98,7 @@ class StationState(msgspec.Struct):
         return max(self.timeline.newest_s, 0.0)
 
     def waiting_ends_s(self) -> float:
-        """When the readings that wait are given a place. Each new one puts that off, up to the time a reset takes."""
+        """When the waiting readings are placed. Each new one defers it, up to a reset's length."""
         if not self.waiting:
             return math.inf
         wait_s = WAITING_STEPS * self.summary.step_s
@@ -108,11 +110,10 @@ class StationState(msgspec.Struct):
     def step_ends_s(self) -> float:
         """When a step that is being gathered is scored with the readings that it has."""
         wait_s = self.summary.step_wait_s
-        return (
-            math.inf
-            if wait_s is None or self.parts.closes_s < math.inf
-            else self.staleness.heard_s + wait_s
-        )
+        awaits_parts = self.parts.closes_s < math.inf
+        if wait_s is None or awaits_parts:
+            return math.inf
+        return self.staleness.heard_s + wait_s
 
     def stale_at_s(self, config: StationConfig) -> float:
         if self.staleness.event or self.maintenance.active:

@@ -29,9 +29,8 @@ class Station(Context):
     def __init__(
         self, name: str, config: StationConfig, runtime: Runtime, state: StationState | None = None
     ) -> None:
-        super().__init__(
-            name, config, runtime, state or StationState(Staleness(runtime.clock.now.steady_s))
-        )
+        state = state or StationState(Staleness(heard_s=runtime.clock.now.steady_s))
+        super().__init__(name, config, runtime, state)
         self.pipeline = Pipeline(self)
         self.due_s = -math.inf  # when `check` may next have something to do
         self._ingest = Ingest(self, self.pipeline)
@@ -40,7 +39,7 @@ class Station(Context):
 
     def take(self, sample: Sample, topic: str, now: Instant) -> None:
         if topic not in self.state.topics:
-            self.state.topics = [topic, *self.state.topics[: MAX_CHANNELS - 1]]
+            self.state.topics = [topic, *self.state.topics][:MAX_CHANNELS]
         self.state.roster.admit(sample.values, self.state.timeline.newest_s)
         if sample.timed:
             self._file(sample, now)
@@ -55,6 +54,7 @@ class Station(Context):
         return self.state.progress.scored_s != before_s and not self.pipeline.blocked
 
     def maintain(self, duration_s: float, now: Instant, by: str = "", note: str = "") -> None:
+        """Begin maintenance for that long, or end it if the duration is 0."""
         self._file_untimed()
         if duration_s > 0:
             self.state.maintenance.begin(now, duration_s)
@@ -64,34 +64,38 @@ class Station(Context):
             self._record("maintenance ended", "maintenance_end", by, note)
 
     def close_unknown(self, last: StationStatus) -> None:
-        """End the events that the broker's copy of its status lists as open, and that the store has never had."""
+        """End the events that are open in the broker's copy of the status, and not in the store."""
         now_s = round(self.runtime.clock.now.wall_s)
         for event_id in last.open_events:
             if find_event(self.store, event_id) is None:
                 self.runtime.publisher.close_unknown(lost_event(last, event_id, now_s))
 
     def check(self, now: Instant, broker_problem: str) -> None:
-        """Act on the deadlines that have passed. With the broker away, the rest of a step may be at the broker."""
+        """Act on the deadlines that have passed."""
         state = self.state
         if state.maintenance.ends_s <= now.steady_s:
             self.maintain(0.0, now)
-        if not broker_problem:
+        if not broker_problem:  # or the rest of a step may be waiting at the broker
             self._stop_waiting(now)
         if state.stale_at_s(self.config) <= now.steady_s:
             cause = broker_problem or state.unchecked.why
-            self.runtime.publisher.event(
-                state.staleness.go_stale(self.name, self.config, now, cause)
-            )
+            event = state.staleness.go_stale(self.name, self.config, now, cause)
+            self.runtime.publisher.event(event)
 
     def save(self) -> StationStatus:
-        self._review()
+        """Write the station to the store, and work out its next deadline."""
+        self._review_unchecked()
         state = self.state
         status = self.status()
-        self.store.save_station(
-            status, state.timeline.epoch, state.summary.replay_steps, msgspec.msgpack.encode(state)
+        encoded = msgspec.msgpack.encode(state)
+        self.store.save_station(status, state.timeline.epoch, state.summary.replay_steps, encoded)
+        self.due_s = min(
+            state.maintenance.ends_s,
+            state.stale_at_s(self.config),
+            state.parts.closes_s,
+            state.waiting_ends_s(),
+            state.step_ends_s(),
         )
-        waits_s = state.parts.closes_s, state.waiting_ends_s(), state.step_ends_s()
-        self.due_s = min(state.maintenance.ends_s, state.stale_at_s(self.config), *waits_s)
         return status
 
     def status(self) -> StationStatus:
@@ -113,21 +117,15 @@ class Station(Context):
         before_s = timeline.newest_s
         advances = timeline.advances
         in_visit = state.maintenance.covers(timeline.board_time(sample.time_s, now), now)
-        row = Row(
-            sample.time_s,
-            sample.values,
-            in_visit or sample.maintenance,
-            sample.join_s,
-            now.steady_s,
-        )
+        maintenance = in_visit or sample.maintenance
+        row = Row(sample.time_s, sample.values, maintenance, sample.join_s, arrived_s=now.steady_s)
         if not sample.timed:
             self._ingest.stamp(row)
         self._ingest.take(row, now)
         if timeline.advances > advances:
             state.maintenance.begin_reading()
-            if recovery := state.staleness.hear(
-                now, timeline.newest_s, timeline.newest_s - before_s
-            ):
+            spacing_s = timeline.newest_s - before_s
+            if recovery := state.staleness.hear(now, timeline.newest_s, spacing_s):
                 self.runtime.publisher.event(recovery)
         if sample.maintenance and row.time_s >= state.parts.newest.time_s:
             state.maintenance.note_mark(row.time_s)
@@ -137,22 +135,20 @@ class Station(Context):
             return
         state = self.state
         samples = [sample for sample, _ in self._untimed]
-        now = self._untimed[-1][1]
+        _, now = self._untimed[-1]
         self._untimed = []
-        for sample in state.untimed.spread(
-            samples, now, state.timeline.newest_s, state.summary.interval_s
-        ):
+        interval_s = state.summary.interval_s
+        for sample in state.untimed.spread(samples, now, state.timeline.newest_s, interval_s):
             self._file(sample, now)
 
-    def _review(self) -> None:
+    def _review_unchecked(self) -> None:
+        """Open or end the event which says that readings are not being checked."""
         state = self.state
         if state.maintenance.mark_overdue(state.newest_s):
-            state.unchecked.insist(
-                f"the station is not being watched: {self._reporter.mark()}", state.newest_s
-            )
-        if event := state.unchecked.review(
-            self.name, state.newest_s, state.summary.step_s, self.runtime.clock.now
-        ):
+            why = f"the station is not being watched: {self._reporter.describe_mark()}"
+            state.unchecked.insist(why, state.newest_s)
+        now = self.runtime.clock.now
+        if event := state.unchecked.review(self.name, state.newest_s, state.summary.step_s, now):
             self.runtime.publisher.event(event)
 
     def _record(self, what: str, action: str, by: str, note: str) -> None:

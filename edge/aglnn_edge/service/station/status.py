@@ -26,9 +26,9 @@ class Reporter:
         maintenance = self._state.maintenance
         timeline = self._state.timeline
         state, why = self._condition()
-        unwatched = any(
-            (state == "stale", maintenance.active, maintenance.marked, self._pipeline.failure)
-        )
+        in_maintenance = maintenance.active or maintenance.marked
+        unwatched = state == "stale" or in_maintenance or bool(self._pipeline.failure)
+        visit_ends = format_time(round(maintenance.until_wall_s)) if maintenance.active else None
         use = summary.use or choose_use(station.config, summary.channels)
         return StationStatus(
             station=station.name,
@@ -41,9 +41,7 @@ class Reporter:
             model_note=summary.model_note,
             last_reading=format_time(timeline.newest_s) if timeline.begun else None,
             warmup_left=summary.warmup_left,
-            maintenance_until=format_time(round(maintenance.until_wall_s))
-            if maintenance.active
-            else None,
+            maintenance_until=visit_ends,
             open_events=station.store.open_event_ids(station.key),
             counters=self._state.counters,
             timezone=station.config.timezone,
@@ -57,33 +55,31 @@ class Reporter:
             service_due=self._service_due(),
         )
 
-    def mark(self) -> str:
+    def describe_mark(self) -> str:
         since = self._station.local(self._state.maintenance.marked_since_s)
         return f"its logger has marked its readings as maintenance since {since}"
 
     def _condition(self) -> tuple[State, str]:
+        """The station's state, and why it is in it."""
         state = self._state
         summary = self._state.summary
         if state.maintenance.active:
-            return (
-                "maintenance",
-                f"in maintenance until {self._station.local(state.maintenance.until_wall_s)}",
-            )
+            until = self._station.local(state.maintenance.until_wall_s)
+            return "maintenance", f"in maintenance until {until}"
         if state.staleness.event:
             return "stale", state.staleness.event.summary
         if state.maintenance.marked and not state.maintenance.mark_overdue(state.newest_s):
-            return "maintenance", self.mark()
+            return "maintenance", self.describe_mark()
         failures = self._pipeline.failure, state.unchecked.why, self._station.store.failure
-        if problems := list(filter(None, (*failures, *summary.problems))):
+        problems = [problem for problem in (*failures, *summary.problems) if problem]
+        if problems:
             return "degraded", "; ".join(problem.rstrip(".") for problem in problems)
         if not summary.warmup_left:
             return "ok", "scoring"
         if summary.interval_s is None:
             return "warming", "needs more readings; warm-up takes a day if they come every 15 min"
-        return (
-            "warming",
-            f"warm-up needs about {format_duration(summary.warmup_left * summary.step_s)} more",
-        )
+        left = format_duration(summary.warmup_left * summary.step_s)
+        return "warming", f"warm-up needs about {left} more"
 
     def _service_due(self) -> str | None:
         every_s = self._station.config.service_every
@@ -92,6 +88,6 @@ class Reporter:
         return None
 
     def _find_levels(self, use: str, channels: tuple[str, ...]) -> list[FixedLevel]:
-        """The station's levels. Until a reading has come, they are those of the channels that the config names."""
+        """The station's levels. Before its first reading, those of the channels in its config."""
         config = self._station.config
         return levels_of(config, use, channels or tuple({**config.limits, **config.harmful}))

@@ -18,17 +18,17 @@ TIMES_FOR_EVENT = 3  # once or twice may be a glitch
 
 
 class Unchecked(msgspec.Struct):
-    """One such reading makes the station degraded for a while. If they keep coming, it raises an event."""
+    """One such reading makes the station degraded for a while. A series raises an event."""
 
     news: str = ""  # why one of the newest readings is not checked, until that is reviewed
-    why: str = ""
-    last_s: float = 0.0
-    until_s: float = 0.0
-    times: int = 0
+    why: str = ""  # as the status shows it
+    last_s: float = 0.0  # when the newest such reading came
+    until_s: float = 0.0  # when the status stops showing it
+    times: int = 0  # how many there have been in this series
     event: Optional[Event] = None
 
     def insist(self, why: str, newest_s: float) -> None:
-        """Give a reason that raises the event at the next review, with no wait for it to come again."""
+        """Raise the event at the next review, with no wait for a series."""
         self.news = why
         self.times = TIMES_FOR_EVENT
         self.last_s = newest_s
@@ -38,25 +38,30 @@ class Unchecked(msgspec.Struct):
         if self.news:
             self._note(newest_s, step_s)
         if not self.last_s <= newest_s <= self.until_s:
-            self.why = ""
-            event = self.event
-            self.event = None
-            summary = "All readings are being checked again."
-            return event and close(event, round(now.wall_s), "recovered", summary=summary)
+            return self._recover(now)
         if not self.why or self.event or self.times < TIMES_FOR_EVENT:
             return None
         summary = f"{self.why[0].upper()}{self.why[1:]}."
-        self.event = own_event(
-            station, ("unchecked", now.steady_s), now.wall_s, now.wall_s, summary
-        )
+        unique = ("unchecked", now.steady_s)
+        self.event = own_event(station, unique, now.wall_s, now.wall_s, summary)
         return self.event
 
+    def _recover(self, now: Instant) -> Event | None:
+        self.why = ""
+        event = self.event
+        if event is None:
+            return None
+        self.event = None
+        summary = "All readings are being checked again."
+        return close(event, round(now.wall_s), "recovered", summary=summary)
+
     def _note(self, newest_s: float, step_s: float) -> None:
-        """Show the news for a few steps, or for twice the time since the last, if it is one of a series."""
+        """Show the news for a few steps. In a series, show it for twice the time since the last."""
         gap_s = newest_s - self.last_s
         shown_until_s = newest_s + SHOWN_INTERVALS * step_s
         if 0 <= gap_s < REPEAT_S:
-            self.times += gap_s > 0
+            if gap_s > 0:
+                self.times += 1
             self.until_s = max(self.until_s, shown_until_s, newest_s + 2 * gap_s)
         else:
             self.times = 1

@@ -9,23 +9,21 @@ import msgspec
 
 from aglnn_edge.store.schema import LANE, TABLES
 
-DAMAGE = (
-    ValueError,
-    LookupError,
-    TypeError,
-    msgspec.MsgspecError,
-)  # the service deals with a damaged state
+# What converting a damaged state may raise. Such a state is left for the service to deal with.
+DAMAGE = (ValueError, LookupError, TypeError, msgspec.MsgspecError)
 
 STATEMENTS = [
-    *(
-        f"ALTER TABLE {table} RENAME COLUMN era TO epoch"
-        for table in ("stations", "readings", "steps")
-    ),
+    "ALTER TABLE stations RENAME COLUMN era TO epoch",
+    "ALTER TABLE readings RENAME COLUMN era TO epoch",
+    "ALTER TABLE steps RENAME COLUMN era TO epoch",
     "ALTER TABLE notices RENAME TO old_notices",
     f"CREATE TABLE notices {TABLES['notices']}",
-    """INSERT OR REPLACE INTO notices SELECT target, event, queued, CASE WHEN body IS NOT NULL THEN queued END,
-        ifnull(body, message), CASE WHEN body IS NULL THEN message ELSE 'null' END
-        FROM old_notices LEFT JOIN events ON id = event WHERE ifnull(body, message) NOTNULL ORDER BY body NOTNULL""",
+    # An old notice with a body was waiting to be sent. One without had been sent.
+    """INSERT OR REPLACE INTO notices
+        SELECT target, event, queued, CASE WHEN body IS NOT NULL THEN queued END,
+            ifnull(body, message), CASE WHEN body IS NULL THEN message ELSE 'null' END
+        FROM old_notices LEFT JOIN events ON id = event
+        WHERE ifnull(body, message) NOTNULL ORDER BY body NOTNULL""",
     "DROP TABLE old_notices",
     f"UPDATE outbox SET id = id - {LANE} WHERE topic LIKE '%/event'",
     "ALTER TABLE layouts RENAME COLUMN channels TO names",
@@ -49,7 +47,8 @@ _INGEST = "ordering open_row stamped_s counters"
 _ORDERING = "epoch first_s newest_s heard_s carried buffer contradictions"
 _STALENESS = "heard_s spoken gaps_s hurried_gaps_s uploaded event"
 _MAINTENANCE = "ends_s since_wall_s until_wall_s punctual_s marked_since_s"
-_SUMMARY = "model model_source model_note level warmup_left problems open_events interval_s step_wait_s replay_steps"
+_SUMMARY = """model model_source model_note level warmup_left problems open_events interval_s
+    step_wait_s replay_steps"""
 
 
 def _name_layout(channels: bytes) -> bytes:
@@ -61,7 +60,8 @@ def _name_station(saved: bytes) -> bytes:
     with suppress(*DAMAGE):
         old = msgspec.msgpack.decode(saved)
         ingest = _named(_INGEST, old["intake"])
-        ordering = ingest["ordering"] = _named(_ORDERING, ingest["ordering"])
+        ordering = _named(_ORDERING, ingest["ordering"])
+        ingest["ordering"] = ordering
         ordering["buffer"] = [_named(_ROW, row) for row in ordering["buffer"]]
         ingest["open_row"] = ingest["open_row"] and _named(_ROW, ingest["open_row"])
         state = {

@@ -9,6 +9,7 @@ from aglnn_edge.store.schema import key_of
 from aglnn_edge.times import format_time
 
 OWN_PREFIX = "s"  # a detector's ids are hexadecimal
+ID_DIGITS = 11  # after the first character, so that an id is as long as a detector's
 LOST_REVISION = 1_000_000  # higher than any that a listener has had
 
 
@@ -16,11 +17,16 @@ def is_own(event: Event) -> bool:
     return event.id.startswith(OWN_PREFIX) or event.revision >= LOST_REVISION
 
 
+def hashed_id(prefix: str, text: str) -> str:
+    return f"{prefix}{key_of(text) % 16**ID_DIGITS:0{ID_DIGITS}x}"
+
+
 def own_id(station: str, unique: object) -> str:
-    return f"{OWN_PREFIX}{key_of(f'{station} {unique}') % 16**11:011x}"
+    return hashed_id(OWN_PREFIX, f"{station} {unique}")
 
 
 def own_event(station: str, unique: object, start_s: float, time_s: float, summary: str) -> Event:
+    """A new orange sensor event. Its id follows from `unique`, so a restart gives the same."""
     start = format_time(round(start_s))
     timestamp = format_time(round(time_s))
     return Event(
@@ -39,10 +45,10 @@ def own_event(station: str, unique: object, start_s: float, time_s: float, summa
 
 
 def lost_event(last: StationStatus, event_id: str, time_s: float) -> Event:
-    """The end of an event that opened after a backup. All that is known of it is its station's `last` status."""
+    """The end of an event that opened after a backup. Only its station's `last` status is known."""
     summary = (
-        "This event opened after the backup that the board has been restored from, so it is no longer followed."
-        " If the trouble goes on, a new event will say so."
+        "This event opened after the backup that the board has been restored from, so it is no"
+        " longer followed. If the trouble goes on, a new event will say so."
     )
     event = own_event(last.station, event_id, time_s, time_s, summary)
     level = "red" if last.level == "red" else "orange"

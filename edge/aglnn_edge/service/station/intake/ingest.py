@@ -1,7 +1,8 @@
 """Files each of a station's readings in the store, once, where its timeline places it.
 
-A reading that follows on from the newest, or is part of a backlog, is filed in the epoch, where it is scored. Any other
-waits outside all epochs, until the readings after it show what it is.
+A reading that follows on from the newest, or is part of a backlog, is filed in the present epoch,
+where it is scored. Any other waits outside all epochs, until the next readings show what it is.
+In this module, `stored` is what the store holds for a row's time, by epoch.
 """
 
 from __future__ import annotations
@@ -20,9 +21,7 @@ from aglnn_edge.store.codec import Row
 from aglnn_edge.store.schema import UNPLACED
 from aglnn_edge.times import MINUTE_S, format_time
 
-TRAILING_STEPS = (
-    1.5  # a channel that has been missing for longer does not come with the station's own readings
-)
+TRAILING_STEPS = 1.5  # a channel that is missing for longer is not the main logger's
 
 
 class Ingest:
@@ -33,48 +32,50 @@ class Ingest:
         self._timeline = station.state.timeline
 
     def take(self, row: Row, now: Instant) -> None:
-        state = self._state
         timeline = self._timeline
+        parts = self._state.parts
         step_s = self._state.summary.step_s
         self._station.count("received")
-        state.parts.join_s = max(row.join_s or state.parts.join_s, JOIN_S)
+        parts.join_s = max(row.join_s or parts.join_s, JOIN_S)
         stored = self._stored(row)
-        repeated = {epoch for epoch, other in stored.items() if row.repeats(other)}
-        # After a clock has gone back, a new reading may by chance equal an old one. It is new if it follows on.
-        is_new = repeated <= {UNPLACED} or timeline.follows_on(row.time_s, step_s)
+        repeated_in = {epoch for epoch, other in stored.items() if row.repeats(other)}
+        # After a clock has gone back, a new reading may by chance equal an old one.
+        is_new = repeated_in <= {UNPLACED} or timeline.follows_on(row.time_s, step_s)
         if is_new and timeline.is_next(row.time_s, now, step_s):
             self._accept(row, stored, now)
-        elif repeated:
+        elif repeated_in:
             self._station.count("duplicate")
         else:
             self._take_stray(row, stored, now)
 
     def stamp(self, row: Row) -> None:
-        """Adjust the time of a reading that is dated by its arrival, so that it rises or else begins an epoch."""
-        state = self._state
+        """Adjust the time of a reading that is dated by its arrival, so that such times rise.
+
+        If the board's clock has gone back by a minute or more, a new epoch begins instead.
+        """
+        parts = self._state.parts
         last_s = self._state.untimed.stamped_s
         row.time_s = round(row.time_s, 3)
-        if belongs(row, state.parts.newest, state.parts.join_s):
-            row.time_s = state.parts.newest.time_s
+        if belongs(row, parts.newest, parts.join_s):
+            row.time_s = parts.newest.time_s
             return
         if last_s - MINUTE_S < row.time_s <= last_s:
             row.time_s = round(last_s + TICK_S, 3)
-        elif row.time_s < last_s == self._timeline.newest_s:
+        elif row.time_s < last_s and last_s == self._timeline.newest_s:
             self._begin_epoch(row.time_s)
-        state.untimed.stamped_s = row.time_s
+        self._state.untimed.stamped_s = row.time_s
 
     def stop_waiting(self) -> None:
-        """File the readings that wait as late ones, or count them as misdated if they cannot be that."""
+        """File each waiting reading as a late one, or count it as misdated if it cannot be late."""
         rows = self._state.waiting
         self._state.waiting = []
         for row in rows:
             if self._timeline.is_behind(row.time_s):
                 self._file(row, self._stored(row))
             else:
+                date = format_time(row.time_s)
                 self._station.count("misdated")
-                self._station.refuse(
-                    f"it is dated {format_time(row.time_s)}, which does not fit the station's time"
-                )
+                self._station.refuse(f"it is dated {date}, which does not fit the station's time")
 
     def _accept(self, row: Row, stored: dict[int, Row], now: Instant) -> None:
         """Take it as the newest reading, or as a part of that."""
@@ -90,25 +91,21 @@ class Ingest:
         parts.begin(row, now.steady_s)
 
     def _lend_to(self, row: Row, now: Instant) -> None:
-        """Have this reading borrow the waiting values of channels that keep their own time, as an analyser's do."""
+        """Lend the row the waiting values of channels that keep their own time, as analysers do."""
         state = self._state
-        timeline = self._timeline
-        step_s = self._state.summary.step_s
+        step_s = state.summary.step_s
+        missing_since_s = self._timeline.newest_s - TRAILING_STEPS * step_s
         for other in state.waiting[::-1]:
             has_room = other.values.keys().isdisjoint({*row.values, *row.borrowed})
-            trails = state.roster.trails(other, timeline.newest_s - TRAILING_STEPS * step_s)
-            if (
-                has_room
-                and trails
-                and not other.maintenance
-                and timeline.is_apart(other, row, now, step_s)
-            ):
+            trails = state.roster.trails(other, missing_since_s)
+            can_lend = has_room and trails and not other.maintenance
+            if can_lend and self._timeline.keeps_own_time(other, row, now, step_s):
                 row.borrowed.update(other.values)
                 state.roster.note_arrival(other, -math.inf)
                 state.waiting.remove(other)
 
     def _take_stray(self, row: Row, stored: dict[int, Row], now: Instant) -> None:
-        """Take a reading that does not follow on, and believe its run of strays if that has become long enough."""
+        """Take a reading that does not follow on. Believe its run of strays once that is long."""
         state = self._state
         timeline = self._timeline
         step_s = self._state.summary.step_s
@@ -132,40 +129,41 @@ class Ingest:
             self._accept(each, self._stored(each), now)
 
     def _drop(self, row: Row, earlier: Row) -> bool:
-        """Drop a row that has other values for a stored reading. Returns whether it has all that reading's channels."""
+        """Drop a row with other values for a stored reading. True if it has all its channels."""
         self._station.count("duplicate")
         rewrites = row.values.keys() == earlier.values.keys()
-        if rewrites or row.values.items().isdisjoint(
-            earlier.values.items()
-        ):  # or two loggers share a channel
+        # If it repeats some of the stored values, two loggers merely share a channel.
+        all_differ = row.values.items().isdisjoint(earlier.values.items())
+        if rewrites or all_differ:
             self._station.refuse(f"the time {format_time(row.time_s)} came again with other values")
         return rewrites
 
     def _take_late(self, row: Row, stored: dict[int, Row]) -> None:
         """File a reading of a backlog at once, and make any other wait.
 
-        A backlog races in. A reading that comes by itself may be a trailing logger's, or the start of a reset.
+        A backlog races in. A reading that comes by itself may be that of a logger which trails
+        the others, or the first from a clock that has been reset.
         """
         state = self._state
-        is_behind = self._timeline.is_behind(row.time_s)
-        self._station.count("late", is_behind)
-        if is_behind and state.roster.came_since(row, row.arrived_s - state.summary.step_s / 2):
-            self.stop_waiting()
-            self._file(row, self._stored(row))
-            return
+        if self._timeline.is_behind(row.time_s):
+            self._station.count("late")
+            if state.roster.came_since(row, row.arrived_s - state.summary.step_s / 2):
+                self.stop_waiting()
+                self._file(row, self._stored(row))
+                return
+        self._make_wait(row, stored)
+
+    def _make_wait(self, row: Row, stored: dict[int, Row]) -> None:
+        """Add the row to those that wait, and store its new values outside all epochs meanwhile."""
+        station = self._station
+        state = self._state
         if len(state.waiting) >= MAX_STRAYS:
             self.stop_waiting()
-        known = {
-            name for other in stored.values() if not row.contradicts(other) for name in other.values
-        }
-        news = Row(
-            row.time_s,
-            {name: row.values[name] for name in row.values.keys() - known},
-            row.maintenance,
-        )
-        self._station.store.add_reading(
-            self._station.key, UNPLACED, news, self._stored(row).get(UNPLACED)
-        )
+        agreeing = [other for other in stored.values() if not row.contradicts(other)]
+        known = {name for other in agreeing for name in other.values}
+        new_values = {name: row.values[name] for name in row.values.keys() - known}
+        unplaced = Row(row.time_s, new_values, row.maintenance)
+        station.store.add_reading(station.key, UNPLACED, unplaced, self._stored(row).get(UNPLACED))
         state.roster.note_arrival(row, row.arrived_s)
         state.waiting.append(row)
 
@@ -177,7 +175,7 @@ class Ingest:
         state.roster = Roster()
 
     def _file(self, row: Row, stored: dict[int, Row], newest_s: float = math.inf) -> None:
-        """Store it in this epoch, and take it out of any other. `newest_s` is the station's time when it came."""
+        """Move the row into the present epoch. `newest_s` is the station's time when it came."""
         station = self._station
         timeline = self._timeline
         for epoch, other in stored.items():
@@ -186,9 +184,8 @@ class Ingest:
         station.store.add_reading(station.key, timeline.epoch, row, stored.get(timeline.epoch))
         self._pipeline.note(row)
         for time_s in self._state.roster.note(row, min(newest_s, timeline.newest_s)):
-            self._pipeline.note(
-                Row(time_s, {})
-            )  # the steps that had a stand-in are scored again without it
+            # The steps that had a stand-in are scored again without it.
+            self._pipeline.note(Row(time_s, {}))
         timeline.include(row.time_s)
 
     def _stored(self, row: Row) -> dict[int, Row]:

@@ -22,7 +22,8 @@ class Parts(msgspec.Struct):
     @property
     def whole_until_s(self) -> float:
         """No reading up to this time is waiting for a part."""
-        return self.newest.time_s - TICK_S / 2 if self.closes_s < math.inf else math.inf
+        is_waiting = self.closes_s < math.inf
+        return self.newest.time_s - TICK_S / 2 if is_waiting else math.inf
 
     def takes(self, row: Row) -> bool:
         """Whether it is more of the newest reading, and has come in time to be waited for."""
@@ -31,6 +32,7 @@ class Parts(msgspec.Struct):
         return in_time and (row.time_s == newest.time_s or belongs(row, newest, self.join_s))
 
     def begin(self, row: Row, now_s: float) -> None:
+        """Take the row as the newest reading, and wait for its other parts if any are expected."""
         wait_s = max(row.join_s, self.wait_s)
         self.closes_s = now_s + wait_s if wait_s else math.inf
         self.newest = row

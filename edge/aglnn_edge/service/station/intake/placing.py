@@ -1,8 +1,9 @@
-"""Where a reading falls in its station's time. This is the only code that guesses about a logger's clock.
+"""Where a reading falls in its station's time. No other code guesses about a logger's clock.
 
-The logger's timestamp rules, but one wrong timestamp must not make a station deaf. So a reading that does not follow on
-from the newest is a stray. Strays that go on following each other are believed: there was a long gap after all, or the
-logger's clock has been reset. A reset begins a new epoch, so that a time which comes round again overwrites nothing.
+The logger's timestamp rules, but one wrong timestamp must not make a station deaf. So a reading
+that does not follow on from the newest is a stray. Strays that go on following each other are
+believed: there was a long gap after all, or the logger's clock has been reset. A reset begins a
+new epoch, so that a time which comes round again overwrites nothing.
 """
 
 from __future__ import annotations
@@ -21,17 +22,15 @@ from aglnn_edge.times import DAY_S, HOUR_S, MINUTE_S
 AGREEMENT_S = 15 * MINUTE_S  # two clocks this close agree
 FAR_S = 30 * DAY_S  # a logger that leaps this far ahead on its own word has had its clock set
 OLDEST_BACKLOG_S = 366 * DAY_S  # a reading from this long before a station's first is no backlog
-FIRST_LIKELY_S = (
-    978_307_200.0 + DAY_S
-)  # loggers that have lost their time start in 1970, 1980, 2000 or 2001
+# 2 January 2001. A logger that has lost its time starts in 1970, 1980, 2000 or 2001.
+FIRST_LIKELY_S = 978_307_200.0 + DAY_S
 MAX_STRAYS = 128  # that are remembered
 FOLLOWING_STEPS = 3  # a reading follows on if it is within this many steps, or an hour
 BACKLOG_SPEED = 4  # a backlog comes at least this many times faster than it was taken
+PACE_STEPS = 2  # strays must have kept coming for this many steps to show their pace
 READINGS_FOR_GAP = 2  # one alone may have a wrong date
 READINGS_FOR_RESET = 4  # more than for a gap, since a wrong guess starts the station's time afresh
-READINGS_FOR_REWRITE = (
-    12  # where they replace stored ones, which a few corrected readings would do too
-)
+READINGS_FOR_REWRITE = 12  # if they replace stored ones, as a few corrected readings would too
 
 
 class Verdict(enum.Enum):
@@ -60,9 +59,7 @@ class Timeline(msgspec.Struct):
     newest_s: float = -math.inf
     arrived_s: float = -math.inf  # of the newest reading, on the steady clock
     advances: int = 0  # how many readings have been the newest
-    lag_s: Optional[float] = (
-        None  # how far the logger's clock is behind the board's, once that is known
-    )
+    lag_s: Optional[float] = None  # of the logger's clock behind the board's, once that is known
     run: Optional[Run] = None
 
     @property
@@ -70,7 +67,7 @@ class Timeline(msgspec.Struct):
         return self.newest_s > -math.inf
 
     def is_next(self, time_s: float, now: Instant, step_s: float) -> bool:
-        """Whether a reading can be taken as the newest on its own word. The board's clock may vouch for it."""
+        """Whether a reading can be the newest at once. The board's clock may vouch for it."""
         if not self.begun:
             return FIRST_LIKELY_S < time_s < now.wall_s + DAY_S
         gap_s = time_s - self.newest_s
@@ -85,15 +82,14 @@ class Timeline(msgspec.Struct):
         """Whether a reading could be part of a backlog."""
         return self.first_s - OLDEST_BACKLOG_S < time_s <= self.newest_s
 
-    def is_apart(self, other: Row, row: Row, now: Instant, step_s: float) -> bool:
-        """Whether `other` keeps a time of its own, and so tells of the water at `row`, the station's next reading.
+    def keeps_own_time(self, other: Row, row: Row, now: Instant, step_s: float) -> bool:
+        """Whether `other`, whatever its date, tells of the water at `row`, the next reading.
 
-        One that fits a step of a backlog is a part of that step.
+        It does not if it fits a step of a backlog, since it is then a part of that step.
         """
         fits_a_step = abs(math.remainder(row.time_s - other.time_s, step_s)) <= JOIN_S
-        is_backlog = (
-            fits_a_step and self.is_behind(other.time_s) and not self._keeps_pace(row.time_s, now)
-        )
+        is_racing = not self._keeps_pace(row.time_s, now)
+        is_backlog = fits_a_step and is_racing and self.is_behind(other.time_s)
         return self.follows_on(row.time_s, step_s) and not is_backlog
 
     def advance(self, time_s: float, now: Instant) -> float:
@@ -111,50 +107,44 @@ class Timeline(msgspec.Struct):
         return before_s
 
     def include(self, time_s: float) -> None:
+        """Widen the epoch to take in that time."""
         self.first_s = min(self.first_s, time_s)
         self.newest_s = max(self.newest_s, time_s)
 
     def board_time(self, time_s: float, now: Instant) -> float:
-        """When a reading was taken, by the board's clock. If its own clock is far out, a new one was taken now."""
+        """When a reading was taken, by the board's clock."""
         if self.lag_s is not None:
             return time_s + self.lag_s
-        lost = time_s > self.newest_s and abs(now.wall_s - time_s) > FAR_S
-        return now.wall_s if lost else time_s
+        # A new reading from a clock that is far out is taken to be of this moment.
+        clock_is_lost = time_s > self.newest_s and abs(now.wall_s - time_s) > FAR_S
+        return now.wall_s if clock_is_lost else time_s
 
     def note_stray(self, row: Row, *, rewrites: bool) -> Run:
         """Add a stray to the run, or begin another run with it."""
         run = self.run
-        ahead = row.time_s > self.newest_s
-        longest_s = FAR_S if ahead else DAY_S
-        if (
-            not run
-            or not 0 <= row.time_s - run.last_s <= longest_s
-            or ahead != (run.last_s > self.newest_s)
-        ):
+        if run is None or not self._continues(run, row.time_s):
             run = self.run = Run(row.time_s, row.arrived_s, rewrites=int(rewrites))
         elif row.time_s > run.last_s:
             run.count += 1
-            run.rewrites += rewrites
-        run.rows = [*run.rows[1 - MAX_STRAYS :], row]
+            if rewrites:
+                run.rewrites += 1
+        run.rows = [*run.rows, row][-MAX_STRAYS:]
         return run
 
     def judge(self, run: Run, newest: Row, now: Instant, step_s: float) -> Verdict:
-        """Decide what a run of strays is. A second logger's is believed only once the station's own has stopped."""
-        lasted_s = now.steady_s - run.arrived_s
+        """Decide what a run of strays is. `newest` is the station's newest reading."""
         # A backlog races in, where a clock that was reset keeps the real pace.
-        paced = lasted_s >= max(2 * step_s, (run.last_s - run.first_s) / BACKLOG_SPEED)
+        lasted_s = now.steady_s - run.arrived_s
+        paced = lasted_s >= max(PACE_STEPS * step_s, (run.last_s - run.first_s) / BACKLOG_SPEED)
         is_second_logger = newest.values and newest.values.keys().isdisjoint(run.rows[-1].values)
         if is_second_logger and not paced:
-            return Verdict.WAIT
-        if not self.begun or self.newest_s < run.first_s < max(
-            self.newest_s + FAR_S, now.wall_s + DAY_S
-        ):
+            return Verdict.WAIT  # it is believed only once the station's own logger has stopped
+        latest_likely_s = max(self.newest_s + FAR_S, now.wall_s + DAY_S)
+        if not self.begun or self.newest_s < run.first_s < latest_likely_s:
             return Verdict.GAP if run.count >= READINGS_FOR_GAP else Verdict.WAIT
-        # While the board's clock agrees with the newest reading, other values for its past are a second logger's.
-        rewritten = (
-            run.rewrites >= READINGS_FOR_REWRITE
-            and abs(now.wall_s - self.newest_s) > AGREEMENT_S + step_s
-        )
+        # While the newest reading is on time, other values for its past are a second logger's.
+        is_on_time = abs(now.wall_s - self.newest_s) <= AGREEMENT_S + step_s
+        rewritten = run.rewrites >= READINGS_FOR_REWRITE and not is_on_time
         believed = paced or rewritten or not self.is_behind(run.last_s)
         return Verdict.RESET if believed and run.count >= READINGS_FOR_RESET else Verdict.WAIT
 
@@ -164,7 +154,18 @@ class Timeline(msgspec.Struct):
         self.newest_s = -math.inf
         self.lag_s = None
 
+    def _continues(self, run: Run, time_s: float) -> bool:
+        """Whether a stray follows the run's last, on the same side of the newest reading."""
+        is_ahead = time_s > self.newest_s
+        run_is_ahead = run.last_s > self.newest_s
+        longest_s = FAR_S if is_ahead else DAY_S
+        return is_ahead == run_is_ahead and 0 <= time_s - run.last_s <= longest_s
+
     def _keeps_pace(self, time_s: float, now: Instant) -> bool:
-        """Whether the next reading has come in real time. After a long gap, a backlog's first one nearly does."""
+        """Whether the next reading has come in real time.
+
+        The tolerance is capped, since after a long gap the first of a backlog nearly does.
+        """
         spacing_s = time_s - self.newest_s
-        return abs(now.steady_s - self.arrived_s - spacing_s) < min(spacing_s / 2, AGREEMENT_S)
+        waited_s = now.steady_s - self.arrived_s
+        return abs(waited_s - spacing_s) < min(spacing_s / 2, AGREEMENT_S)

@@ -1,4 +1,4 @@
-"""Gives a station's stored readings to its detector, a page at a time. Live scoring and replays both use it."""
+"""Gives a station's stored readings to its detector, a page at a time, live or in a replay."""
 
 from __future__ import annotations
 
@@ -14,10 +14,10 @@ from aglnn_edge.service.station.scoring.scorer import Scorer
 from aglnn_edge.service.station.scoring.unscored import judge_by_levels
 from aglnn_edge.store.codec import Row
 
-PAGE_ROWS = 500
+PAGE_ROWS = 500  # enough to score fast, and few enough that no other station waits long
 MAX_FAILURES = 24  # in one page: enough to find two bad readings by halving it
 
-# Must store the steps. It is also given where the detector was before them.
+# Stores a page's steps. It is given the results, and the detector's time before them.
 Deliver = Callable[[Results, float], None]
 
 
@@ -30,13 +30,12 @@ class Feed:
         self._failures = 0
 
     def score(self, after_s: float, end: Callable[[], float], deliver: Deliver) -> Iterator[bool]:
-        """Score the readings up to the time that `end` gives, which may move on. Yields after each page."""
+        """Score the readings up to `end()`, which may move on meanwhile. Yields after each page."""
         station = self._station
         state = self._station.state
         while after_s < (until_s := end()):
-            rows = station.store.readings_between(
-                station.key, state.timeline.epoch, after_s, until_s, PAGE_ROWS
-            )
+            epoch = state.timeline.epoch
+            rows = station.store.readings_between(station.key, epoch, after_s, until_s, PAGE_ROWS)
             if not rows:
                 return
             readings = assemble(rows, state.parts.join_s)
@@ -57,7 +56,10 @@ class Feed:
             self.failure = f"a step could not be scored: {error}"
 
     def _push(self, readings: Sequence[Row], deliver: Deliver) -> None:
-        """Score a page. If that fails, halve it to find the bad readings, and hold those against the fixed levels."""
+        """Score a page. If that fails, halve it until the bad readings are found.
+
+        Those are held against the fixed levels instead.
+        """
         station = self._station
         block = as_block(station.name, readings, station.state.roster.stand_ins)
         try:
@@ -66,13 +68,13 @@ class Feed:
         except AglnnError as error:
             self._failures += 1
             if len(readings) > 1 and self._failures < MAX_FAILURES:
-                self._push(readings[: len(readings) // 2], deliver)
-                self._push(readings[len(readings) // 2 :], deliver)
+                half = len(readings) // 2
+                self._push(readings[:half], deliver)
+                self._push(readings[half:], deliver)
                 return
             station.count("refused", len(readings))
-            self.failure = (
-                f"the reading of {station.local(readings[0].time_s)} could not be scored: {error}"
-            )
+            date = station.local(readings[0].time_s)
+            self.failure = f"the reading of {date} could not be scored: {error}"
             log.error("%s: %s", station.name, self.failure)
             judge_by_levels(station, self._ledger, block.times_s.tolist())
 
@@ -81,8 +83,8 @@ class Feed:
         progress = self._station.state.progress
         results = self.scorer.run(action)
         before_s = point.time_s
-        point.time_s = max(
-            [until_s, *results.times_s[-1:].tolist()]
-        )  # a gathered step is dated at its end
+        point.time_s = until_s
+        if len(results):  # a gathered step is dated at its end, which may be later
+            point.time_s = max(until_s, float(results.times_s[-1]))
         progress.scored_s = max(progress.scored_s, point.time_s)
         deliver(results, before_s)

@@ -1,9 +1,10 @@
 """Scores a station's stored readings, and publishes the results.
 
-There is one way to do it: go back to a checkpoint from before the earliest reading that has changed, and score the
-stored rows from there. Steps that were published already are replayed in silence, and only their events are corrected.
-For a live reading, the checkpoint is the detector in memory. For a restart it is the newest in the store, and for an
-import there is none. While a long replay runs, the detector from before it goes on scoring the new readings.
+There is one way to do it: go back to a checkpoint from before the earliest reading that has
+changed, and score the stored rows from there. Steps that were published already are replayed in
+silence, and only their events are corrected. For a live reading, the checkpoint is the detector in
+memory. For a restart it is the newest in the store, and for an import there is none. While a long
+replay runs, the detector from before it goes on scoring the new readings.
 """
 
 from __future__ import annotations
@@ -37,7 +38,7 @@ from aglnn_edge.store.codec import Row
 from aglnn_edge.times import MINUTE_S, seconds_of
 
 SETTLE_S = 2.0  # for the rest of a backlog to come, before it is scored
-MAX_SETTLE_S = MINUTE_S
+MAX_SETTLE_S = MINUTE_S  # a backlog that keeps coming is scored this often
 PAGES_AT_A_TIME = 10  # then the other stations have their turn
 IMPORT_PAGES_AT_A_TIME = 1  # an import is never urgent, and a live red must not wait for it
 
@@ -66,13 +67,9 @@ class Pipeline:
         self._ledger = EventLedger(station.name, station.runtime)
         self._checkpoints = Checkpoints(station)
         self._feed = Feed(station, self._ledger)  # the newest, which checkpoints are taken from
-        self._live: Feed | None = (
-            None  # scores new readings; it is `_feed` once that has finished its replay
-        )
+        self._live: Feed | None = None  # scores new readings; it is `_feed` once a replay is over
         self._backlog = Backlog()
-        self._late_s: list[
-            float
-        ] = []  # the times of readings that were filed behind the published steps
+        self._late_s: list[float] = []  # the times of readings filed behind the published steps
         self._replay: Iterator[bool] = iter(())
         self._unreconciled: list[Event] | None = None  # a replay's events, until the next live step
         self._restored = False
@@ -90,7 +87,7 @@ class Pipeline:
         return -math.inf if self._behind else self._backlog.due_s
 
     def note(self, row: Row) -> None:
-        """The store's readings have changed at the row's time. Call `score` before the next commit."""
+        """Note that the readings have changed at the row's time. Call `score` before a commit."""
         progress = self._state.progress
         if row.time_s <= progress.scored_s or belongs(row, progress.step, self._state.parts.join_s):
             self._late_s.append(row.time_s)
@@ -101,9 +98,7 @@ class Pipeline:
             self._go_back(self._state.progress.dirty_s)
         scorer = self._feed.scorer
         if scorer.outdated:
-            with suppress(
-                AglnnError
-            ):  # the next reading will meet the same failure, and tell of it
+            with suppress(AglnnError):  # the next reading will meet the failure, and tell of it
                 self._state.summary.note_model(scorer.detector(), scorer.choice)
                 self.checkpoint()  # or a restart would replay the last model's steps with this one
 
@@ -111,16 +106,17 @@ class Pipeline:
         """Do one turn's share of the replay, and of the new readings."""
         self.prepare()
         self._take_late()
-        # A replay is finished before the next begins, or a steady trickle of late readings would let none end.
-        if self._live is self._feed and self._backlog.due_s <= self._runtime.clock.now.steady_s:
+        # A replay ends before the next begins, or a trickle of late readings would let none end.
+        is_replaying = self._live is not self._feed
+        if not is_replaying and self._backlog.due_s <= self._runtime.clock.now.steady_s:
             self._go_back(self._state.progress.dirty_s)
         replay_pages = IMPORT_PAGES_AT_A_TIME if self._importing else PAGES_AT_A_TIME
-        self._behind = _take_turn(self._replay, replay_pages) | _take_turn(
-            self._score_new(), PAGES_AT_A_TIME
-        )
+        more_to_replay = _take_turn(self._replay, replay_pages)
+        more_to_score = _take_turn(self._score_new(), PAGES_AT_A_TIME)
+        self._behind = more_to_replay or more_to_score
 
     def close_step(self) -> None:
-        """Score the step that is being gathered, since its wait is over. What still comes for it is late."""
+        """Score the step that is being gathered. Anything that still comes for it is late."""
         if not self._behind:
             self._feed.close_step(self._publish)
             self._state.timeline.include(self._state.progress.scored_s)
@@ -133,30 +129,26 @@ class Pipeline:
         self._feed.close_step(self._publish)
         state.timeline.begin_epoch()
         epoch = state.timeline.epoch
-        state.progress = Progress(time_s - 2 * state.parts.join_s)
-        with suppress(
-            AglnnError
-        ):  # then there is no checkpoint in this epoch, so the detector starts afresh
+        state.progress = Progress(scored_s=time_s - 2 * state.parts.join_s)
+        # If this fails, the new epoch has no checkpoint, so the detector starts afresh.
+        with suppress(AglnnError):
             scorer = self._feed.scorer
             summary = scorer.run(lambda detector: detector.follow_clock(time_s)).summary
-            self._checkpoints.save(
-                replace(scorer.point, epoch=epoch, time_s=state.progress.scored_s)
-            )
+            start = replace(scorer.point, epoch=epoch, time_s=state.progress.scored_s)
+            self._checkpoints.save(start)
             event = own_event(station.name, ("clock", epoch, time_s), time_s, time_s, summary)
             self._runtime.publisher.event(event)
             self._runtime.publisher.event(close(event, time_s, "recovered"))
         self._go_back(math.inf)
 
     def backfill(self) -> bool:
-        """Replay a page of the whole history, which has had readings imported into it. True once that is done."""
+        """After an import, replay one more page of the whole history. True once all is done."""
         if self.blocked:
             raise AglnnError(f"{self._station.name}: {self.blocked}")
         if not self._importing:
             self.score()
-            if (
-                self._behind
-            ):  # live readings that are still to be scored must not be taken for imported ones
-                return False
+            if self._behind:
+                return False  # or live readings that are not yet scored would count as imported
             self.take_stored_as_scored()
             self._station.store.forget_settings(self._station.key)
             self._go_back(-math.inf)
@@ -185,16 +177,15 @@ class Pipeline:
             self.score()
 
     def _take_late(self) -> None:
-        """Mark the steps dirty from the earliest reading that can be scored again. Older ones go by the levels."""
+        """Plan a replay from the earliest late reading. Any too old for one go by the levels."""
         if not self._late_s:
             return
         progress = self._state.progress
         join_s = self._state.parts.join_s
         times_s = sorted(self._late_s)
         self._late_s = []
-        too_old = bisect(
-            times_s, math.inf if self.blocked else self._checkpoints.reach_s() + join_s
-        )
+        reach_s = math.inf if self.blocked else self._checkpoints.reach_s() + join_s
+        too_old = bisect(times_s, reach_s)
         self._judge_too_old(times_s[:too_old])
         if too_old < len(times_s):
             since_s = times_s[too_old] - join_s  # it may be a part of the reading before it
@@ -213,42 +204,43 @@ class Pipeline:
     def _go_back(self, time_s: float) -> None:
         """Start a detector from a checkpoint before that time, and begin its replay."""
         station = self._station
-        progress = self._state.progress
         self._feed = Feed(station, self._ledger)
         scorer = self._feed.scorer
-        self._restored = self._behind = True
+        self._restored = True
+        self._behind = True
         self._backlog = Backlog()
         self.blocked = ""
         note_settings(station)
         try:
-            scorer.start(
-                point := self._checkpoints.before(time_s), settings_from(station, point)[0].config
-            )
+            point = self._checkpoints.before(time_s)
+            scorer.start(point, settings_from(station, point)[0].config)
             open_events = scorer.detector().open_events()
             self._state.summary.note_model(scorer.detector(), scorer.choice)
         except NewerStateError as error:
-            self.blocked = f"its readings are stored but not scored, since {error}"
-            progress.dirty_s = min(
-                progress.dirty_s, progress.scored_s
-            )  # the later release will score them
-            log.error("%s: %s", station.name, self.blocked)
-            self._live = (
-                self._feed
-            )  # it fails at each reading, which is then held against the fixed levels
+            self._block(error)
             return
         except AglnnError as error:
-            log.error(
-                "%s starts afresh from its readings; its saved state cannot be used: %s",
-                station.name,
-                error,
-            )
+            warning = "%s starts afresh from its readings; its saved state cannot be used: %s"
+            log.error(warning, station.name, error)
             scorer.start(self._checkpoints.afresh(time_s), station.config)
             open_events = []
         self._checkpoints.drop_after(scorer.point)
         self._replay = self._score_again(time_s, open_events)
 
+    def _block(self, error: NewerStateError) -> None:
+        """Leave the readings from here on for the later release that saved the detector."""
+        progress = self._state.progress
+        self.blocked = f"its readings are stored but not scored, since {error}"
+        progress.dirty_s = min(progress.dirty_s, progress.scored_s)
+        log.error("%s: %s", self._station.name, self.blocked)
+        # This feed fails at each reading, which is then held against the fixed levels.
+        self._live = self._feed
+
     def _score_again(self, changed_s: float, events: list[Event]) -> Iterator[bool]:
-        """Replay from before `changed_s` up to the newest published step. `events` are open at the start."""
+        """Replay from before `changed_s` up to the newest published step, a page at a time.
+
+        `events` are those that are open at the start. The replay's revisions are added to them.
+        """
         station = self._station
         progress = self._state.progress
         feed = self._feed
@@ -256,11 +248,10 @@ class Pipeline:
         start_s = scorer.point.time_s
 
         def keep(results: Results, after_s: float) -> None:
-            station.store.replace_steps(
-                station.key, scorer.point.epoch, after_s, scorer.point.time_s, results
-            )
+            point = scorer.point
+            station.store.replace_steps(station.key, point.epoch, after_s, point.time_s, results)
             events.extend(results.events)
-            self._checkpoints.save_if_due(scorer.point)
+            self._checkpoints.save_if_due(point)
 
         # Late readings lie before the start only if the disk has failed since they came.
         missed = station.store.readings_between(station.key, scorer.point.epoch, changed_s, start_s)
@@ -278,14 +269,16 @@ class Pipeline:
         self._sum_up()
 
     def _score_new(self) -> Iterator[bool]:
-        """Score the readings that are whole. Those outside the timeline are being imported, and are left to that."""
+        """Score the new readings that are whole. Any outside the timeline are being imported."""
         if self._live is None:
             return iter(())
         state = self._state
+
+        def until_s() -> float:
+            return min(state.timeline.newest_s, state.parts.whole_until_s)
+
         after_s = max(state.progress.scored_s, state.timeline.first_s - TICK_S)
-        return self._live.score(
-            after_s, lambda: min(state.timeline.newest_s, state.parts.whole_until_s), self._publish
-        )
+        return self._live.score(after_s, until_s, self._publish)
 
     def _publish(self, results: Results, _after_s: float) -> None:
         station = self._station
@@ -302,12 +295,14 @@ class Pipeline:
         self._checkpoints.save_if_due(self._feed.scorer.point)
 
     def _reconcile(self, since_s: float) -> None:
+        """Correct the published events by those of the last replay, unless that has been done."""
         events = self._unreconciled
         self._unreconciled = None
         if events is not None:
             self._ledger.reconcile(events, since_s)
 
     def _sum_up(self) -> None:
+        """Note what the live detector says of itself, for the station's status."""
         scorer = (self._live or self._feed).scorer
         with suppress(AglnnError):
             detector = scorer.detector()
@@ -317,4 +312,5 @@ class Pipeline:
 
 def _take_turn(pages: Iterator[bool], count: int) -> bool:
     """Score up to that many pages. Returns whether there may be more."""
-    return sum(islice(pages, count)) == count
+    scored = len(list(islice(pages, count)))
+    return scored == count

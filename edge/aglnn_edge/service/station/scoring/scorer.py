@@ -1,4 +1,7 @@
-"""One station's detector. It is restored when first needed, and again if its model or settings change, or it fails."""
+"""One station's detector.
+
+It is restored when first needed, and again if it fails or its model or settings change.
+"""
 
 from __future__ import annotations
 
@@ -23,9 +26,7 @@ SWAP_REPLAY_STEPS = 4096  # another model may look further back than the one tha
 
 class Scorer:
     def __init__(self, station: str, config: StationConfig, store: Store, models: Models) -> None:
-        self.point = Checkpoint(
-            0, -math.inf
-        )  # where the detector is. The caller moves its time on.
+        self.point = Checkpoint(0, -math.inf)  # where the detector is; the caller moves its time on
         self.config = config
         self.choice = Choice(None, "starter")
         self._station = station
@@ -50,19 +51,18 @@ class Scorer:
 
     def detector(self) -> Detector:
         """The detector, restored if need be. Change it only through `run`."""
-        return (
-            self.run(lambda detector: detector)
-            if self.outdated or not self._detector
-            else self._detector
-        )
+        if self._detector and not self.outdated:
+            return self._detector
+        return self.run(lambda detector: detector)
 
     def run(self, action: Callable[[Detector], T]) -> T:
         """Run the action on the detector, whole or not at all.
 
-        If the model fails, the next one is tried. A model is set aside only if a later one can do the job.
+        If the model fails, the next one is tried. A model is set aside only if a later one works.
         """
         failures: list[tuple[Choice, ModelError]] = []
-        for choice in self._models.choices(self._station, None if self.outdated else self.choice):
+        in_use = None if self.outdated else self.choice
+        for choice in self._models.choices(self._station, in_use):
             try:
                 detector = self._detector_for(choice)
                 outcome = action(detector)
@@ -82,7 +82,8 @@ class Scorer:
             self.point.state = detector.save()
             self.point.replay_steps = int(detector.replay_steps)
             return outcome
-        raise failures[0][1]
+        _, first_error = failures[0]
+        raise first_error
 
     def _detector_for(self, choice: Choice) -> Detector:
         try:
@@ -100,6 +101,7 @@ class Scorer:
         wanted = max(point.replay_steps, SWAP_REPLAY_STEPS)
         records = self._store.records(key_of(self._station), wanted, point.place)
         detector = Detector.restore(model, self._station, self.config, point.state, records)
-        if len(records) < min(point.replay_steps, WINDOW - detector.warmup_left):
+        needed = min(point.replay_steps, WINDOW - detector.warmup_left)
+        if len(records) < needed:
             raise AglnnError("its recent steps are missing from the store")
         return detector

@@ -1,4 +1,4 @@
-"""The settings that a station has had, so that water which is scored again is judged by the limits of its time."""
+"""The settings that a station has had, so that a replay judges each step by those of its time."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from aglnn_edge.store.codec import Checkpoint
 
 
 class Period(NamedTuple):
+    """A stretch of readings that one set of settings holds for."""
+
     until_s: float
     config: StationConfig
 
@@ -23,21 +25,22 @@ class Period(NamedTuple):
 
 
 def note_settings(station: Context) -> None:
-    """Store today's settings, if they have changed. They hold for the readings that are not yet scored."""
+    """Store today's settings, if they have changed. They hold for the readings not yet scored."""
     encoded = msgspec.msgpack.encode(station.config, enc_hook=float, order="sorted")
-    if [settings for _, _, settings in station.store.settings(station.key)[-1:]] != [encoded]:
-        station.store.add_settings(
-            station.key, station.state.timeline.epoch, station.state.progress.scored_s, encoded
-        )
+    changes = station.store.settings(station.key)
+    if changes and changes[-1].config == encoded:
+        return
+    state = station.state
+    station.store.add_settings(station.key, state.timeline.epoch, state.progress.scored_s, encoded)
 
 
 def settings_from(station: Context, start: Checkpoint) -> list[Period]:
     """The periods from that checkpoint on, in time order. The last has today's settings."""
     changes = station.store.settings(station.key)
     earlier = [
-        Period(until_s, _decode(settings, station.config))
-        for (_, _, settings), (epoch, until_s, _) in zip(changes, changes[1:])
-        if (epoch, until_s) > start.place
+        Period(following.time_s, _decode(change.config, station.config))
+        for change, following in zip(changes, changes[1:])
+        if (following.epoch, following.time_s) > start.place
     ]
     return [*earlier, Period(math.inf, station.config)]
 
