@@ -1,6 +1,7 @@
-"""A [[modbus]] block: one instrument, the bus that it is on, and where its registers hold each channel."""
+"""A [[modbus]] block: one instrument, its bus, and the registers that hold each channel."""
 
 import re
+from collections import Counter
 from itertools import product
 from typing import Dict, List, Literal, Optional, Tuple
 
@@ -12,6 +13,9 @@ from aglnn_edge.config.station import Duration, Section, check_channel_names
 
 _NETWORK_BUS = re.compile(r"(?:rtu\+)?tcp://\[?([\w.-]+|(?<=\[)[\da-fA-F:]+)\]?(?::(\d{1,5}))?")
 _MODBUS_PORT = 502
+_MAX_PORT = 65535
+_RTU_ADDRESSES = range(1, 248)  # 0 is the broadcast address, and the rest are reserved
+_TCP_ADDRESSES = range(256)
 
 
 class Status(Section, frozen=True):
@@ -28,13 +32,13 @@ class Register(Scaled, frozen=True, kw_only=True):
     word_order: Literal["big", "little"] = "big"
     byte_order: Literal["big", "little"] = "big"
     status: Optional[Status] = None
-    no_value: Optional[List[float]] = (
-        None  # the numbers, before `scale`, that are no reading; by default, its type's
-    )
+    # The numbers, before `scale`, that stand for no reading. By default, those of its type.
+    no_value: Optional[List[float]] = None
 
     @property
     def span(self) -> range:
-        return range(self.register, self.register + (1 if self.type.endswith("16") else 2))
+        count = 1 if self.type.endswith("16") else 2
+        return range(self.register, self.register + count)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -55,9 +59,8 @@ class Instrument(Section, frozen=True):
     stop_bits: Literal[1, 2] = 1
     every: Duration = Duration(60)
     timeout: Duration = Duration(2)
-    pause: Duration = Duration(
-        0.1
-    )  # before each request; many probes are deaf for some 50 ms after an answer
+    # The wait before each request: many probes are deaf for some 50 ms after an answer.
+    pause: Duration = Duration(0.1)
 
     @property
     def rtu(self) -> bool:
@@ -70,13 +73,14 @@ class Instrument(Section, frozen=True):
         return (found[1], int(found[2] or _MODBUS_PORT)) if found else None
 
     def __post_init__(self) -> None:
-        if not self.bus.startswith("/") and not (
-            self.host_and_port and self.host_and_port[1] <= 0xFFFF
-        ):
+        network = self.host_and_port
+        is_on_network = network is not None and network[1] <= _MAX_PORT
+        if not (self.bus.startswith("/") or is_on_network):
             raise ValueError(
-                'bus must be a device such as "/dev/ttyUSB0", "tcp://HOST:502" or "rtu+tcp://HOST:PORT"'
+                'bus must be a device such as "/dev/ttyUSB0", "tcp://HOST:502" '
+                'or "rtu+tcp://HOST:PORT"'
             )
-        if self.address not in (range(1, 248) if self.rtu else range(256)):
+        if self.address not in (_RTU_ADDRESSES if self.rtu else _TCP_ADDRESSES):
             raise ValueError("address must be between 1 and 247, or with tcp:// between 0 and 255")
         if self.pause > self.every:
             raise ValueError("pause must not be longer than every")
@@ -89,21 +93,19 @@ class Instrument(Section, frozen=True):
 
 
 def check_instruments(instruments: List[Instrument]) -> None:
+    """Refuse instruments that are valid alone, but not together."""
     if len({instrument.name for instrument in instruments}) < len(instruments):
         raise ValueError("each [[modbus]] needs a name of its own")
-    for one, other in product(
-        instruments, repeat=2
-    ):  # or a dead instrument would cost another its readings
-        if one.bus == other.bus and one.timeout > other.every / 2:
+    # Waiting for a dead instrument must not cost another on its bus a reading.
+    for one, other in product(instruments, repeat=2):
+        longest_s = other.every / 2
+        if one.bus == other.bus and one.timeout > longest_s:
             raise ValueError(
-                f"the timeout of {one.name} may be {other.every / 2:g}s at most, to suit {other.name}"
+                f"the timeout of {one.name} may be {longest_s:g}s at most, to suit {other.name}"
             )
-    feeds = [
-        (instrument.station, channel)
-        for instrument in instruments
-        for channel in instrument.channels
-    ]
-    for station, channel in (feed for feed in feeds if feeds.count(feed) > 1):
-        raise ValueError(
-            f"two instruments give {channel} at {station}; give one a name such as {channel}2"
-        )
+    feeds = Counter((each.station, channel) for each in instruments for channel in each.channels)
+    for (station, channel), count in feeds.items():
+        if count > 1:
+            raise ValueError(
+                f"two instruments give {channel} at {station}; give one a name such as {channel}2"
+            )

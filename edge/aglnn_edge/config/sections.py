@@ -14,9 +14,10 @@ from aglnn_edge.times import DAY_S, MINUTE_S
 
 
 class Secret(Section, frozen=True, dict=True):
-    """Where a secret is kept: `{ file = "..." }` or `{ env = "NAME" }`. It is read only when it is needed.
+    """Where a secret is kept: `{ file = "..." }` or `{ env = "NAME" }`. It is read when needed.
 
-    People type the secret itself there, so messages name the key of the config that holds it instead.
+    People type the secret itself there by mistake. So errors never quote the file or the variable,
+    and name the config's key instead.
     """
 
     file: Optional[Path] = None
@@ -28,17 +29,19 @@ class Secret(Section, frozen=True, dict=True):
             raise ValueError("give either file or env")
 
     def at(self, key: str) -> "Secret":
+        """Note which key of the config holds it, for errors to name."""
         vars(self)["key"] = key  # not a field, or the config could set it
         return self
+
+    def _read(self) -> str:
+        if self.file:
+            return self.file.read_text(encoding="utf-8-sig")
+        return os.environ[str(self.env)]
 
     def reveal(self) -> str:
         place = f"the {'file' if self.file else 'environment variable'} that {self.key} names"
         try:
-            text = (
-                self.file.read_text(encoding="utf-8-sig")
-                if self.file
-                else os.environ[str(self.env)]
-            )
+            text = self._read()
         except (KeyError, FileNotFoundError):
             raise InputError(
                 f"{place} does not exist; give its name there, and keep the secret inside it"
@@ -66,14 +69,15 @@ class MqttConfig(Section, frozen=True):
     key_file: Optional[Path] = None
     client_id: Optional[str] = None
     keepalive: Duration = Duration(30)
-    stations: List[str] = msgspec.field(
-        default_factory=list
-    )  # take only these, where several services share a broker
+    # Take only these stations, where several services share a broker.
+    stations: List[str] = msgspec.field(default_factory=list)
 
     def __post_init__(self) -> None:
-        if ":" in self.url.rpartition("@")[0].split("://", 1)[-1]:
+        login = self.url.rpartition("@")[0].split("://", 1)[-1]
+        if ":" in login:
             raise ValueError(
-                'keep the password out of the url; write password = { file = "..." } or { env = "NAME" }'
+                "keep the password out of the url; "
+                'write password = { file = "..." } or { env = "NAME" }'
             )
         if self.key_file and not self.cert_file:
             raise ValueError("key_file needs cert_file")

@@ -26,6 +26,8 @@ MAX_CONFIG_BYTES = 2**20
 MAX_IN_A_ROW = 50  # stations on one river
 TEMPLATE = Path(__file__).with_name("template.toml")
 
+_STATION_TABLES = ("defaults", "stations")
+# What a line that is not valid TOML may hold, with the hint to give. The first match is given.
 _TYPING_SLIPS = {
     r"^\s*```": "remove the ``` lines",
     "[“”‘’＂]": "use straight quotes",
@@ -69,69 +71,80 @@ class SiteConfig(Section, frozen=True):
         for source in self.source:
             if source.topic.startswith(OWN_TOPICS):
                 raise ValueError(
-                    f"a [[source]] cannot change how {source.topic} is read; publish on another topic"
+                    f"a [[source]] cannot change how {source.topic} is read; "
+                    "publish on another topic"
                 )
-        self.rivers()
+        self.rivers()  # refuses an unknown upstream, and a cycle
 
     def station(self, name: str) -> StationConfig:
         return self.stations.get(name, self.defaults)
 
     def rivers(self) -> Dict[str, Dict[str, float]]:
-        """Each station that has a neighbour, from the top down, with the travel time from each above, nearest first."""
+        """Each station that has a neighbour on its river, from the top down.
+
+        For each, it gives the travel time in seconds from every station above, nearest first.
+        """
         if self.defaults.upstream:
             raise ValueError(
                 "upstream and travel belong in a station's own table, not in [defaults]"
             )
-        named = {
-            name
-            for below, own in self.stations.items()
-            if own.upstream
-            for name in (below, own.upstream)
+        upstreams = {own.upstream for own in self.stations.values() if own.upstream}
+        above = {
+            name: self._travel_times_s(name)
+            for name, own in self.stations.items()
+            if own.upstream or name in upstreams
         }
-        above: Dict[str, Dict[str, float]] = {name: {} for name in self.stations if name in named}
-        for station, travels_s in above.items():
-            name = station
-            while upstream := self.stations[name].upstream:
-                if upstream not in self.stations:
-                    raise ValueError(
-                        f"the upstream of {name!r} is unknown; check {upstream!r}, or add a table for it"
-                    )
-                if upstream in travels_s or len(travels_s) + 1 == MAX_IN_A_ROW:
-                    chain = " → ".join([station, *travels_s])
-                    raise ValueError(
-                        f"upstream makes a cycle, or a row of over {MAX_IN_A_ROW} stations: {chain}"
-                    )
-                travels_s[upstream], name = (
-                    travels_s.get(name, 0) + (self.stations[name].travel or 0),
-                    upstream,
+        top_down = sorted(above, key=lambda name: [*reversed(above[name]), name])
+        return {name: above[name] for name in top_down}
+
+    def _travel_times_s(self, station: str) -> Dict[str, float]:
+        """How long the water takes to reach the station from each one above it, nearest first."""
+        travels_s: Dict[str, float] = {}
+        total_s = 0.0
+        name = station
+        while upstream := self.stations[name].upstream:
+            if upstream not in self.stations:
+                raise ValueError(
+                    f"the upstream of {name!r} is unknown; "
+                    f"check {upstream!r}, or add a table for it"
                 )
-        return dict(sorted(above.items(), key=lambda item: [*reversed(item[1]), item[0]]))
+            row = [station, *travels_s]
+            if upstream in travels_s or len(row) == MAX_IN_A_ROW:
+                raise ValueError(
+                    f"upstream makes a cycle, or a row of over {MAX_IN_A_ROW} stations: "
+                    + " → ".join(row)
+                )
+            total_s += self.stations[name].travel or 0
+            travels_s[upstream] = total_s
+            name = upstream
+        return travels_s
 
     def tables(self) -> Dict[str, Any]:
-        """As plain data, without the keys that are left at their defaults, so that a new release changes nothing."""
-        return msgspec.to_builtins(
-            self, enc_hook=lambda it: f"{it:.12g}s" if isinstance(it, float) else str(it)
-        )
+        """The settings as plain data.
+
+        Keys at their defaults are left out, so that a release with new keys gives the same data.
+        """
+        return msgspec.to_builtins(self, enc_hook=_as_written)
 
     def station_tables(self) -> Dict[str, Any]:
-        """All that an update may change."""
-        return {
-            name: table for name, table in self.tables().items() if name in ("defaults", "stations")
-        }
+        """The tables that an update may change."""
+        return {name: table for name, table in self.tables().items() if name in _STATION_TABLES}
 
     @property
     def settings_id(self) -> str:
-        return hashlib.sha256(
-            msgspec.json.encode(self.station_tables(), order="sorted")
-        ).hexdigest()[:12]
+        """A short hash of the station tables."""
+        encoded = msgspec.json.encode(self.station_tables(), order="sorted")
+        return hashlib.sha256(encoded).hexdigest()[:12]
 
     def with_settings(self, stored: Optional[Dict[str, Any]]) -> "SiteConfig":
-        """With a store's station `tables`, if they were set `over` this file's. An edit here since then wins."""
-        return (
-            self.with_tables(stored["tables"])
-            if stored and self.settings_id in stored["over"]
-            else self
-        )
+        """This config with the station settings that a push or a restore left in the store.
+
+        `stored["over"]` lists the ids of the settings that they replaced. If this file has been
+        edited since, its id is not among them, and the file wins.
+        """
+        if stored and self.settings_id in stored["over"]:
+            return self.with_tables(stored["tables"])
+        return self
 
     def with_tables(self, station_tables: Dict[str, Any]) -> "SiteConfig":
         other = convert(station_tables, SiteConfig, Path())
@@ -150,9 +163,8 @@ def load_config(path: Union[str, Path, None]) -> SiteConfig:
                 f"version {tables['version']!r} is unknown; this program reads version {VERSION}"
             )
         folder = path.absolute().parent
-        convert(
-            tables, SiteConfig, folder
-        )  # as written first, so that an error names the table that holds it
+        # Check it as written first, so that an error names the table that holds the mistake.
+        convert(tables, SiteConfig, folder)
         for name, own in tables.get("stations", {}).items():
             tables["stations"][name] = _overlay(tables.get("defaults", {}), own)
         return convert(tables, SiteConfig, folder)
@@ -183,9 +195,13 @@ def _read_toml(path: Path) -> Dict[str, Any]:
 
 
 def _overlay(base: Dict[str, Any], own: Dict[str, Any]) -> Dict[str, Any]:
-    """A station's own settings over the defaults. Its limit for one channel leaves those of the others in force."""
-    return {
-        **base,
-        **own,
-        **{key: {**base.get(key, {}), **own.get(key, {})} for key in CHANNEL_TABLES},
-    }
+    """A station's own settings over the defaults. A limit for one channel keeps the others'."""
+    merged = {**base, **own}
+    for key in CHANNEL_TABLES:
+        merged[key] = {**base.get(key, {}), **own.get(key, {})}
+    return merged
+
+
+def _as_written(value: object) -> str:
+    """A duration or a path, as a config spells it."""
+    return f"{value:.12g}s" if isinstance(value, float) else str(value)

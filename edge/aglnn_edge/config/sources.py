@@ -29,6 +29,13 @@ OWN_TOPICS = ("aglnn/", "aglnn-device/")
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 
 
+def _is_topic_filter(topic: str) -> bool:
+    levels = topic.split("/")
+    if not topic or not topic.isprintable() or "#" in levels[:-1]:
+        return False
+    return all(level in ("+", "#") for level in levels if "+" in level or "#" in level)
+
+
 class Scaled(Section, frozen=True):
     """A channel whose number times `scale`, plus `offset`, is in `unit`."""
 
@@ -46,13 +53,16 @@ class Field(Scaled, frozen=True):
 
 
 class Source(Section, frozen=True):
-    """Paths, such as uplink_message.decoded_payload, are keys joined by dots. Unset ones come from the format."""
+    """How to read the messages on one topic filter.
+
+    A path, such as uplink_message.decoded_payload, is keys joined by dots. Paths that are not set
+    come from the format.
+    """
 
     topic: str
     format: Format = "json"
-    station: Optional[str] = (
-        None  # a name, in which {2} is a level of the topic and {tags.site} a path
-    )
+    # A name, in which {2} stands for a level of the topic and {tags.site} for a path.
+    station: Optional[str] = None
     timezone: Optional[str] = None  # for times that state no zone
     date_order: Optional[Literal["dmy", "mdy", "ymd"]] = None
     records: Optional[str] = None  # the path of a list of readings
@@ -64,15 +74,10 @@ class Source(Section, frozen=True):
 
     def __post_init__(self) -> None:
         levels = self.topic.split("/")
-        wild = [level for level in levels if "+" in level or "#" in level]
-        if (
-            not self.topic.isprintable()
-            or not self.topic
-            or "#" in levels[:-1]
-            or set(wild) - {"+", "#"}
-        ):
+        if not _is_topic_filter(self.topic):
             raise ValueError(
-                f"{self.topic!r} is no topic filter: + must be a whole level, and # the whole last one"
+                f"{self.topic!r} is no topic filter: "
+                "+ must be a whole level, and # the whole last one"
             )
         if self.station is not None:
             self._check_station(self.station, math.inf if levels[-1] == "#" else len(levels))
@@ -90,7 +95,8 @@ class Source(Section, frozen=True):
             )
         if not station.strip() or re.search("[{}]", PLACEHOLDER.sub("", station)):
             raise ValueError(
-                'station must be a name, a topic level such as "{2}", or a path such as "{device.id}"'
+                'station must be a name, a topic level such as "{2}", '
+                'or a path such as "{device.id}"'
             )
         for place in PLACEHOLDER.findall(station):
             if place.isdecimal() and not 1 <= int(place) <= levels:

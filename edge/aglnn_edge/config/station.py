@@ -36,17 +36,13 @@ class Bounds(Range, frozen=True):
 
     critical_min: Optional[float] = None
     critical_max: Optional[float] = None
-    wait: Optional[Duration] = msgspec.field(
-        default=None, name="for"
-    )  # how long one must be passed first
+    # How long a limit must be passed before it counts.
+    wait: Optional[Duration] = msgspec.field(default=None, name="for")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        rising = [
-            bound
-            for bound in (self.critical_min, self.min, self.max, self.critical_max)
-            if bound is not None
-        ]
+        bounds = (self.critical_min, self.min, self.max, self.critical_max)
+        rising = [bound for bound in bounds if bound is not None]
         if rising != sorted(rising):
             raise ValueError(
                 "the bounds must rise in this order: critical_min, min, max, critical_max"
@@ -78,9 +74,8 @@ class StationConfig(Section, frozen=True):
     sensors: Dict[str, Sensor] = {}
     tolerance: Dict[str, float] = {}  # the largest change that is minor
     harmful: Dict[str, Range] = {}  # outside these, the water is harmful
-    ignore: Dict[
-        str, Literal["rises", "falls", "both"]
-    ] = {}  # such changes are minor; levels still apply
+    # Changes in these directions are minor. The levels still apply.
+    ignore: Dict[str, Literal["rises", "falls", "both"]] = {}
     advice: Dict[str, str] = {}  # what to do here, which a page about that channel repeats
     upstream: Optional[str] = None  # the next station up the river
     travel: Optional[Duration] = None  # the water's usual time from there
@@ -91,7 +86,8 @@ class StationConfig(Section, frozen=True):
             raise ValueError("false_alarms_per_week must be between 0.02 and 20")
         if self.interval is not None and not MINUTE_S <= self.interval <= DAY_S:
             raise ValueError("interval must be between 1m and 1d")
-        if (self.upstream, self.travel) != (None, None) and not (self.upstream and self.travel):
+        on_a_river = self.upstream is not None or self.travel is not None
+        if on_a_river and not (self.upstream and self.travel):
             raise ValueError(
                 'upstream and travel go together, as in upstream = "weir" and travel = "4h"'
             )
@@ -104,21 +100,18 @@ class StationConfig(Section, frozen=True):
 
 
 def check_channel_names(names: Iterable[str]) -> None:
+    """Refuse an alias or a typo of a channel, since a limit under it would never fire."""
     for name in names:
         if name not in CHANNELS and (meant := _channel_meant(name.lower())):
             raise ValueError(f"no reading has a channel {name!r}; did you mean {meant}?")
 
 
 def _channel_meant(name: str) -> Optional[str]:
-    """A limit under an alias or a typo would never fire. Any other name may be a channel of the site's own."""
-    aliased = [
-        channel
-        for channel, groups in ALIASES.items()
-        if name in (channel, *" ".join(groups).split())
-    ]
-    unnumbered = [
-        channel for channel in CHANNELS if not name.startswith(channel)
-    ]  # turbidity2 is no typo
-    return next(
-        iter(aliased or difflib.get_close_matches(name, unnumbered, 1, _TYPO_LIKENESS)), None
-    )
+    """The channel of which the name is an alias or a typo. None for a site's own channel."""
+    for channel, groups in ALIASES.items():
+        if name == channel or name in " ".join(groups).split():
+            return channel
+    # A name that only adds to a channel's, such as turbidity2, is no typo of it.
+    candidates = [channel for channel in CHANNELS if not name.startswith(channel)]
+    nearest = difflib.get_close_matches(name, candidates, 1, _TYPO_LIKENESS)
+    return nearest[0] if nearest else None
