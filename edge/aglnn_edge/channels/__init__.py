@@ -1,6 +1,7 @@
 """What a station measures: the channels, and what a name says of one.
 
-`tables` has every name and unit, `words` cuts a name into their words, and `meanings` says what those mean together.
+`tables` has the channels with their aliases and units, and `vocabulary` the other words of a name.
+`words` cuts a name into words, and `meanings` says what those mean together.
 """
 
 from __future__ import annotations
@@ -46,7 +47,10 @@ _KNOWN = {**CHANNELS, **DERIVED}
 
 @lru_cache(maxsize=1024)
 def describe(name: str) -> Channel:
-    """The table's entry. Any other channel has no range, but a second probe has its quantity's label and unit."""
+    """A channel's label, unit and range.
+
+    Only the table's own channels have a range. A second probe takes its quantity's label and unit.
+    """
     if name in _KNOWN:
         return _KNOWN[name]
     quantity = quantity_of(name)
@@ -54,8 +58,10 @@ def describe(name: str) -> Channel:
         return Channel(name, name)
     known = _KNOWN[quantity]
     probe = interpret(name).probe
-    # With no words for the probe, as in ph_corrected, the label would be the same as the quantity's own.
-    label = " ".join([known.label, *probe]) if probe or quantity == SATURATION else name
+    if not probe and quantity != SATURATION:
+        # A name such as ph_corrected would get the same label as the quantity's own channel.
+        return Channel(name, name, known.unit)
+    label = " ".join([known.label, *probe])
     return Channel(name, label, known.unit)
 
 
@@ -66,7 +72,7 @@ def check_channel_count(count: int, what: str = "a station", advice: str = "") -
 
 
 def find_unit(channel: str, text: str) -> Unit | None:
-    """The unit that a user names for a channel. None for a channel with no units to convert between."""
+    """The unit that a user names for a channel. None if the channel has no units to convert."""
     units = units_of(channel)
     found = units.get(squash(text.lower()))
     if units and found is None:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
-from itertools import chain, takewhile
+from itertools import takewhile
 from typing import Mapping, NamedTuple, Sequence
 
-from aglnn_edge.channels import tables
+from aglnn_edge.channels import tables, vocabulary
 from aglnn_edge.channels.tables import SATURATION, UNITS, Unit
 from aglnn_edge.channels.words import (
     ALIAS_OF,
@@ -26,34 +26,30 @@ NESTED = "nested"  # the kind of a number that is no channel, inside an object o
 
 _PART_NUMBER = re.compile(r"(?i)[a-z]+\d+[a-z]\d+")  # such as DS18B20
 _CLAUSE_END = re.compile(r"[/(\[,;@|]| - ")
-_FLAG_NAME = re.compile(
-    r"[Ff]_(?!\d)|\[.*_[-\d._]+\]$"
-)  # F_Temp, or a name with its alarm settings in brackets
+# F_Temp, or a name with its alarm settings in brackets
+_FLAG_NAME = re.compile(r"[Ff]_(?!\d)|\[.*_[-\d._]+\]$")
 _AS_NITROGEN = {"n", "asnitrogen", "mgnl", "ugnl"}
 _USGS_NAMES = {code: name for name, codes in tables.USGS_CODES.items() for code in codes.split()}
-_USGS_HEADER = re.compile(
-    r"(?:\w+?_)??(\d{5})([_ ]0000\d|)"
-)  # a series, the parameter, and a statistic
+_USGS_HEADER = re.compile(r"(?:\w+?_)??(\d{5})([_ ]0000\d|)")  # series, parameter and statistic
 _DEGREES_ALONE = re.compile(r"deg[cf](?: \d+)*")  # perhaps with a serial number
 _BY_UNIT_ALONE = 4  # the alias group of a name that has no alias
-_GROUP_SHIFTS = {
-    "better": -2,
-    "worse": 3,
-}  # how far a word such as "specific" or "raw" moves a name's alias group
+# How far a word such as "specific" or "raw" moves a name's alias group.
+_GROUP_SHIFTS = {"better": -2, "worse": 3}
+_SHORT_WORD = 3  # letters; words this short combine into other abbreviations
 _NO_MEASUREMENT = ("flag", "spread", "housekeeping", "time")
 
 
 class Meaning(NamedTuple):
+    """What a name stands for, or why it is left out."""
+
     channel: str = ""  # empty if the name is left out
     unit: Unit | None = None
     rank: tuple[int, int] = (0, 0)  # among names for one channel, the lowest wins
     plain: bool = False  # nothing in the name but the channel and its unit
-    kind: str = ""  # a key of `tables.WORDS` that rules the name out
+    kind: str = ""  # a key of `vocabulary.WORDS` that rules the name out
     why_not: str = ""
     resembles: str = ""  # the channel that a name which is left out may yet stand for
-    probe: tuple[
-        str, ...
-    ] = ()  # the words and numbers that tell it from another probe of the channel
+    probe: tuple[str, ...] = ()  # the words and numbers that tell one probe from another
 
     @property
     def likeliest(self) -> str:
@@ -66,7 +62,7 @@ class Meaning(NamedTuple):
 
     @property
     def may_be_measured(self) -> bool:
-        """Whether a number under this name is worth a word when it is left out."""
+        """Whether the user should be told when a number under this name is left out."""
         return self.kind not in _NO_MEASUREMENT
 
     @property
@@ -77,9 +73,10 @@ class Meaning(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def quantity_of(name: str) -> str | None:
-    """What a channel measures: a key of `CHANNELS`, or `SATURATION`. So `do2` and `do_bottom` are "do".
+    """What a channel measures: a key of `CHANNELS`, or `SATURATION`. `do2` and `do_top` are "do".
 
-    None if the name says that it is something else (`ph_max`, `do_temp`), or in another unit (`ph_mv`, `temp2_f`).
+    None if the name says that it is something else (`ph_max`, `do_temp`), or in another unit
+    (`ph_mv`, `temp2_f`).
     """
     meaning = interpret(name)
     is_own = meaning.channel and not meaning.converts and not _is_secondary(name)
@@ -87,7 +84,7 @@ def quantity_of(name: str) -> str | None:
 
 
 def units_of(channel: str) -> Mapping[str, Unit]:
-    """The units in which a channel may come, by their spellings. A channel of a site's own has none."""
+    """The units in which a channel may come, by spelling. A site's own channel has none."""
     quantity = quantity_of(channel)
     return UNITS_OF[quantity] if quantity else {}
 
@@ -102,37 +99,33 @@ def interpret(name: str, stated_unit: str = "") -> Meaning:
     named = _named_channels(words, units)
     likeliest, group = next(iter(named), ("", 0))
     kinds = _kinds_in(text, words)
-    if (
-        "board" in kinds and likeliest == "temperature" and group > 0
-    ):  # group 0 says that it is the water's
+    # Beside a board's name, a temperature is the board's, unless its alias says "water" (group 0).
+    if "board" in kinds and likeliest == "temperature" and group > 0:
         kinds.add("elsewhere")
-    for kind, why_not in tables.RULED_OUT.items():
+    for kind, why_not in vocabulary.RULED_OUT.items():
         if kind in kinds:
-            return Meaning(
-                kind=kind, why_not=why_not, resembles="" if kind in _NO_MEASUREMENT else likeliest
-            )
+            resembles = "" if kind in _NO_MEASUREMENT else likeliest
+            return Meaning(kind=kind, why_not=why_not, resembles=resembles)
     if not named:
         return Meaning(why_not="not a known channel")
 
-    binding = {*stated, *(set(units) - set(tables.UNITS_THAT_MAY_BE_WORDS))}
-    fitting = [(channel, group) for channel, group in named if binding <= UNITS_OF[channel].keys()]
+    sure_units = {*stated, *(set(units) - set(tables.UNITS_THAT_MAY_BE_WORDS))}
+    fitting = [(each, group) for each, group in named if sure_units <= UNITS_OF[each].keys()]
     if not fitting:
-        foreign = ANY_UNIT[min(binding - UNITS_OF[likeliest].keys(), key=units.index)]
-        why_not = (
-            f"{tables.CHANNELS[family_of(likeliest)].label} in {foreign.label} is another quantity"
-        )
-        return Meaning(unit=foreign, kind="another unit", why_not=why_not, resembles=likeliest)
+        foreign = min(sure_units - UNITS_OF[likeliest].keys(), key=units.index)
+        return _in_another_unit(likeliest, ANY_UNIT[foreign])
     channel, group = fitting[0]
     unit = unit_among([*words, *stated], UNITS_OF[channel])
     aliases = [word for word in words if _channel_of(word) == family_of(channel)]
-    if doubt := _doubt(text, stated_unit, channel, next(iter(aliases), ""), unit, makers):
+    alias = aliases[0] if aliases else ""
+    if doubt := _doubt(text, stated_unit, channel, alias, unit, makers):
         return Meaning(unit=unit, why_not=doubt, resembles=channel)
 
     others = [word for word in words if word not in (*UNITS_OF[channel], *aliases)]
-    strange = [word for word in others if KIND_OF.get(word, "label") in ("label", "board", *WHERE)]
+    extras = [word for word in others if KIND_OF.get(word, "label") in ("label", "board", *WHERE)]
     group += sum(_GROUP_SHIFTS[kind] for kind in kinds & _GROUP_SHIFTS.keys())
-    rank = group, sum(not word.isdigit() for word in strange)
-    plain = not strange and "worse" not in kinds and channel != SATURATION
+    rank = group, len([word for word in extras if not word.isdigit()])
+    plain = not extras and "worse" not in kinds and channel != SATURATION
     return Meaning(channel, unit, rank, plain, probe=probe_words(name))
 
 
@@ -152,6 +145,12 @@ def probe_words(name: str) -> tuple[str, ...]:
     return tuple(word for word in words if word not in KNOWN_WORDS or KIND_OF.get(word) in WHERE)
 
 
+def _in_another_unit(channel: str, unit: Unit) -> Meaning:
+    """The meaning of a name that has the channel's alias but not its unit, such as pH in mV."""
+    why_not = f"{tables.CHANNELS[family_of(channel)].label} in {unit.label} is another quantity"
+    return Meaning(unit=unit, kind="another unit", why_not=why_not, resembles=channel)
+
+
 def _units_in(words: Sequence[str]) -> list[str]:
     return [word for word in words if word in ANY_UNIT]
 
@@ -167,7 +166,7 @@ def _kinds_in(name: str, words: Sequence[str]) -> set[str]:
 
 
 def _is_secondary(name: str) -> bool:
-    """Whether it is something more that a probe gives: its raw value, or its thermometer's, as in EC1_Temp."""
+    """Whether it is a probe's by-product: its raw value, or its thermometer's, as in EC1_Temp."""
     named = set(map(_channel_of, words_of(name))) - {"", "level"}
     kinds = kinds_of(name)
     return "worse" in kinds or (len(named) > 1 and "better" not in kinds)
@@ -178,14 +177,15 @@ def _channel_of(word: str) -> str:
 
 
 def _without_makers(words: tuple[str, ...]) -> tuple[tuple[str, ...], list[str]]:
-    """The words, less those before the alias that only look like units. Then those of them that are no model (MS5)."""
+    """Drop the words before the alias that only look like units, as in Meter_Depth.
+
+    Returns the other words, and the dropped ones that may be a unit after all. One that has a
+    number behind it, such as MS5, is surely a model.
+    """
     start = next((index for index, word in enumerate(words) if word in ALIAS_OF), 0)
     kept = [word for word in words[:start] if word not in tables.UNITS_THAT_MAY_BE_NAMES]
-    makers = [
-        word
-        for word, after in zip(words[:start], words[1:])
-        if word not in kept and not after.isdigit()
-    ]
+    pairs = zip(words[:start], words[1:])
+    makers = [word for word, following in pairs if word not in kept and not following.isdigit()]
     return (*kept, *words[start:]), makers
 
 
@@ -200,11 +200,9 @@ def _doubt(
         return "more than one unit is stated"
     if unit is None:
         perhaps = unit_among(makers, UNITS_OF[channel])
-        return (
-            f"{perhaps.label} may be its unit, or part of its name"
-            if perhaps and perhaps.converts
-            else ""
-        )
+        if perhaps and perhaps.converts:
+            return f"{perhaps.label} may be its unit, or part of its name"
+        return ""
     says_nitrogen = _AS_NITROGEN.intersection([*words_of(name), *stated])
     in_doubt = alias in tables.ION_ALIASES and unit.label in ("mg/L", "µg/L") and not says_nitrogen
     return "it may be as N, or as the whole ion" if in_doubt else ""
@@ -215,47 +213,41 @@ def _unknown_words(
 ) -> list[str]:
     """Words that no table has, and that stand where they may change what the alias means.
 
-    The last word of a phrase says what it is: "tank pH" is a pH, and "pH drift" is not. So such a word may stand
-    before the alias. After it, one may stand only past a known unit, or in a clause of its own.
+    The last word of a phrase says what it is: "tank pH" is a pH, and "pH drift" is not. So an
+    unknown word is harmless before the alias. After it, one is harmless only past a known unit,
+    or in a clause of its own.
     """
     words = words_of(name)
     text = readable(name)
     suspects = words[words.index(alias) :] if alias else ()
     if unit or not UNITS[channel]:
-        clause = next(
-            (found for found in map(words_of, _CLAUSE_END.split(text)) if alias in found), words
-        )
-        suspects = tuple(
-            word
-            for word in takewhile(lambda word: word not in ANY_UNIT, suspects)
-            if word in clause
-        )
+        clauses = map(words_of, _CLAUSE_END.split(text))
+        own_clause = next((clause for clause in clauses if alias in clause), words)
+        before_unit = takewhile(lambda word: word not in ANY_UNIT, suspects)
+        suspects = tuple(word for word in before_unit if word in own_clause)
+    elif channel == "level":  # anything may have a level, so the words before it count too
+        suspects = words + stated
     else:
-        suspects = (words if channel == "level" else suspects) + stated  # anything may have a level
-    models = {
-        word for word, following in zip(words, words[1:]) if following.isdigit()
-    }  # such as PT100
-    # Short words that are written as one make another abbreviation, such as ClO2.
-    runs = [
-        run
-        for run in map(words_of, re.findall(r"[A-Za-z\d]+", text))
-        if alias in run and len(alias) <= 3
-    ]
+        suspects += stated
+    # A word with a number behind it is a model, such as PT100.
+    models = {word for word, following in zip(words, words[1:]) if following.isdigit()}
     doubtful = [word for word in suspects if word not in models]
-    doubtful += [word for word in chain.from_iterable(runs) if len(word) <= 3]
+    if len(alias) <= _SHORT_WORD:  # joined to other short words it is another thing, such as ClO2
+        for run in map(words_of, re.findall(r"[A-Za-z\d]+", text)):
+            if alias in run:
+                doubtful += [word for word in run if len(word) <= _SHORT_WORD]
     return [word for word in doubtful if word not in KNOWN_WORDS and not word.isdigit()]
 
 
 def _spell_out_code(name: str) -> str:
-    """The words for a USGS code, or the end of a URL's path, where a portal names a parameter so."""
+    """A name in words, where a portal gives a USGS code or a URL. Any other stays as it is."""
     code = _USGS_HEADER.fullmatch(name)
     if code and code[1] in _USGS_NAMES:
         return f"{_USGS_NAMES[code[1]]} {code[2]}"
-    return (
-        " ".join(re.split("[/#]", name.strip("/"))[3:][-2:])
-        if re.match("https?://", name)
-        else name
-    )
+    if re.match("https?://", name):
+        path = re.split("[/#]", name.strip("/"))[3:]
+        return " ".join(path[-2:])
+    return name
 
 
 def _named_channels(words: Sequence[str], units: Sequence[str]) -> list[tuple[str, int]]:
@@ -266,11 +258,8 @@ def _named_channels(words: Sequence[str], units: Sequence[str]) -> list[tuple[st
     named = [ALIAS_OF[word] for word in words if word in ALIAS_OF]
     named += [(channel, group) for channel, group in short if unit_among(units, UNITS_OF[channel])]
     if not named:
-        return [
-            (tables.TELLING_UNITS[unit], _BY_UNIT_ALONE)
-            for unit in units
-            if unit in tables.TELLING_UNITS
-        ]
+        told = filter(None, map(tables.TELLING_UNITS.get, units))
+        return [(channel, _BY_UNIT_ALONE) for channel in told]
     # PH_Temp is a temperature and pH_ORP an ORP, but "DO level" is no level.
     compensated = {"compensated", "comp"}.intersection(words)
     order = {"temperature": 1 if compensated else -2, "orp": -1, "level": 2}

@@ -1,6 +1,6 @@
-"""The one table of channels: names, aliases, units and physical ranges. Files and messages both go by it.
+"""The one table of channels: names, aliases, units and ranges. Files and messages both go by it.
 
-Aliases, units and other words are spelt in lower case, without accents, spaces or punctuation, and with u for µ:
+Aliases and units are spelt in lower case, without accents, spaces or punctuation, and with u for µ:
 "Sp. Cond" is spcond and "µS/cm" is uscm. `words` finds them in a header.
 """
 
@@ -46,50 +46,28 @@ DERIVED = {
     SATURATION: Channel(SATURATION, "DO saturation", "%", 0, 650, 0.1),
     "unionised_ammonia": Channel("unionised_ammonia", "un-ionised ammonia", "mg/L"),
 }
-# The numbers by which an instrument says that it has no reading. Those of the second list could be true readings of
-# some channels, so they count only outside the channel's range.
+# The numbers by which an instrument says that it has no reading.
 SENTINELS = (
-    -999999,
-    -99999,
-    -9999.99,
-    -9999.9,
-    -9999,
-    -7999,
-    -6999,
-    -999.99,
-    -999.9,
-    -999,
-    -888.88,
-    99999,
-    999999,
-)
+    -999999, -99999, -9999.99, -9999.9, -9999, -7999, -6999, -999.99, -999.9, -999, -888.88,
+    99999, 999999,
+)  # fmt: skip
+# These could be true readings of some channels, so they count only outside the channel's range.
 SENTINELS_OUT_OF_RANGE = (
-    -32768,
-    -127,
-    -99.99,
-    -99.9,
-    -99,
-    -1,
-    327.6,
-    999,
-    999.9,
-    6999,
-    7999,
-    9999,
-    32767,
-    65535,
-)
+    -32768, -127, -99.99, -99.9, -99, -1, 327.6, 999, 999.9, 6999, 7999, 9999, 32767, 65535,
+)  # fmt: skip
 PAPER_CHANNELS = ("ph", "do", "tp", "tn", "codmn", "turbidity", "conductivity")
 
 # Where a table has several columns for one channel, a name in an earlier group wins.
 ALIASES = {
     "ph": ("ph phwert phvalue ph值 酸碱度 w01001",),
     "do": (
-        "do odo ldo rdo hdo doconc doobs dissolvedoxygen disolvedoxygen dissoxygen disoxy oxygen o2 sauerstoff"
-        " sauerstoffgehalt sauerstoffkonzentration oxygene oxigeno 溶解氧 溶氧 w01009",
+        "do odo ldo rdo hdo doconc doobs dissolvedoxygen disolvedoxygen dissoxygen disoxy oxygen"
+        " o2 sauerstoff sauerstoffgehalt sauerstoffkonzentration oxygene oxigeno 溶解氧 溶氧"
+        " w01009",
     ),
     "tp": (
-        "tp totalp totp ptot totalphosphorus totalphosphorous phosphorustotal gesamtphosphor 总磷 w21011",
+        "tp totalp totp ptot totalphosphorus totalphosphorous phosphorustotal gesamtphosphor 总磷"
+        " w21011",
     ),
     "tn": ("tn totaln totn ntot totalnitrogen nitrogentotal gesamtstickstoff 总氮 w21001",),
     "codmn": (
@@ -99,11 +77,11 @@ ALIASES = {
         "turbidity turb turbid tur trubung truebung turbidite turbidez 浊度 浑浊度 w01003",
     ),
     "conductivity": (
-        "spcond spcon spc sc specificconductance specificconductivity speccond ec25 cond25 spezifischeleitfahigkeit"
-        " condsp",
+        "spcond spcon spc sc specificconductance specificconductivity speccond ec25 cond25"
+        " spezifischeleitfahigkeit condsp",
         "nlfcond",
-        "conductivity conductance conduct cond ec leitfahigkeit leitfaehigkeit lf conductivite conductividad 电导率"
-        " w01014",
+        "conductivity conductance conduct cond ec leitfahigkeit leitfaehigkeit lf conductivite"
+        " conductividad 电导率 w01014",
     ),
     "temperature": (
         "watertemperature watertemp wtemp wtmp tempw tempwater twater wassertemperatur 水温 w01010",
@@ -122,25 +100,25 @@ ALIASES = {
     ),
     "chlorophyll": ("chlorophyll chlorophylla chl chla chlfluor 叶绿素 叶绿素α w01016",),
     "level": (
-        "level levels waterlevel stage gageheight gaugeheight wasserstand pegel niveau niveaudeau 水位",
+        "level levels waterlevel stage gageheight gaugeheight wasserstand pegel niveau niveaudeau"
+        " 水位",
         "depth depths dep waterdepth tiefe 水深",
     ),
 }
-# Names too short to tell alone, which count only beside a unit of their channel. Each has its alias group.
+# Names so short that they count only beside a unit of their channel. Each has its alias group.
 SHORT_ALIASES = {"t": ("temperature", 2), "ct": ("conductivity", 0)}
-# These name the ion, but many makers use them for its nitrogen. Beside a unit of mass they are in doubt.
+# These name the ion, but many makers mean its nitrogen. Beside a unit of mass they are in doubt.
 ION_ALIASES = ("no3", "nitrat", "nh4", "nh3")
-# What the cells of a long table stand for, by the name of their column. The numbers are the Water Survey of Canada's.
+# What the codes in a long table stand for, by the name of their column.
+# The numbers are the Water Survey of Canada's.
 PARAMETER_CODES = {
     "parameterparametre": {"5": "water temperature °C", "46": "level m"},
     "unit": {"C": "°C", "F": "°F"},
 }
-# The units of a portal that states none, and the columns by which its files are known. This is NERRS.
-UNSTATED_UNITS = {"spcond": "mS/cm", "temp": "°C", "depth": "m", "level": "m", "chlfluor": "µg/L"}
-UNSTATED_UNITS_SIGNS = (
-    {"datetimestamp"},
-    {"fspcond", "stationcode", "isswmp", "dopct", "domgl"},
-)  # one of each
+# NERRS's files state no units. These are the ones that they use.
+NERRS_UNITS = {"spcond": "mS/cm", "temp": "°C", "depth": "m", "level": "m", "chlfluor": "µg/L"}
+# A file is taken for NERRS's if it has a column from each of these sets.
+NERRS_COLUMNS = ({"datetimestamp"}, {"fspcond", "stationcode", "isswmp", "dopct", "domgl"})
 # The USGS heads its columns with parameter codes.
 USGS_CODES = {
     "temperature °C": "00010",
@@ -180,22 +158,18 @@ def _per(amount: str, *sizes: str) -> str:
 
 
 def _concentrations(per_mg_l: float = 1.0) -> tuple[Unit, ...]:
+    """The units of mass per volume. `per_mg_l` is what 1 mg/L is in the channel's own unit."""
+    mg_l = "mgl mgl1 mgperl ppm gm3 mgnl mgpl mgo2l 毫克升" + _per("milligram", "liter", "litre")
+    ug_l = "ugl ugl1 ppb mgm3 ugnl ugpl 微克升" + _per("microgram", "liter", "litre")
     return (
-        Unit(
-            "mg/L",
-            "mgl mgl1 mgperl ppm gm3 mgnl mgpl mgo2l 毫克升" + _per("milligram", "liter", "litre"),
-            per_mg_l,
-        ),
-        Unit(
-            "µg/L",
-            "ugl ugl1 ppb mgm3 ugnl ugpl 微克升" + _per("microgram", "liter", "litre"),
-            per_mg_l / 1000,
-        ),
+        Unit("mg/L", mg_l, per_mg_l),
+        Unit("µg/L", ug_l, per_mg_l / 1000),
         Unit("g/L", "gl kgm3", per_mg_l * 1000),
     )
 
 
 def _with_molar(grams_per_mole: float) -> tuple[Unit, ...]:
+    """The units of mass and of moles per volume, for a channel that is kept in mg/L."""
     molar = (
         Unit("µmol/L", "umoll umoll1 um", grams_per_mole / 1000),
         Unit("mmol/L", "mmoll", grams_per_mole),
@@ -211,8 +185,8 @@ UNITS = {
     SATURATION: (
         Unit(
             "%",
-            "% %sat %saturation pct perc percent sat saturation airsat airsaturation sattigung sauerstoffsattigung"
-            " 饱和度",
+            "% %sat %saturation pct perc percent sat saturation airsat airsaturation sattigung"
+            " sauerstoffsattigung 饱和度",
         ),
         Unit("fraction", "fraction", 100),
     ),
@@ -272,136 +246,19 @@ OTHER_UNITS = (
     Unit("raw counts", "counts adc"),
 )
 
-# In front of a channel's name these may be a maker, a model or a site, as in Meter_Depth or MS5_Cond.
+# Before a channel's name these may be a maker, a model or a site, as in Meter_Depth or MS5_Cond.
 UNITS_THAT_MAY_BE_NAMES = (
-    "meter",
-    "kelvin",
-    "c",
-    "f",
-    "k",
-    "m",
-    "cm",
-    "mm",
-    "ft",
-    "ms",
-    "us",
-    "sm",
-    "um",
-    "gl",
-    "ma",
-)
-# These are a unit only of a channel that has it: Temp_C and Depth_meter, but not pH600C, EC_K1 or "pH meter".
+    "meter", "kelvin", "c", "f", "k", "m", "cm", "mm", "ft", "ms", "us", "sm", "um", "gl", "ma",
+)  # fmt: skip
+# These are units only of a channel that has them: in Temp_C, but not in EC_K1 or "pH meter".
 UNITS_THAT_MAY_BE_WORDS = ("c", "f", "k", "m", "meter")
 # Units that tell the channel where a name does not.
 TELLING_UNITS = {
-    **dict.fromkeys(("uscm", "mscm"), "conductivity"),
-    **dict.fromkeys(
-        ("ntu", "fnu", "nephelometricturbidityunit", "nephelometricturbidityunits"), "turbidity"
-    ),
+    "uscm": "conductivity",
+    "mscm": "conductivity",
+    "ntu": "turbidity",
+    "fnu": "turbidity",
+    "nephelometricturbidityunit": "turbidity",
+    "nephelometricturbidityunits": "turbidity",
     "sauerstoffsattigung": SATURATION,
-}
-
-# Patterns that are replaced in a name before it is cut into words. The µ is already u, and the ° is "deg".
-RESPELLINGS = {
-    r"(?:[^\x00-\x7f]S?|\bS)/(?i:cm)": " uS/cm",  # only µ gets lost or garbled
-    r"(?:^|[(\[])in\.?(?:$|[)\]])": " inch ",
-    r"(?i)(?:\bas[ _](NO3|NH4)|(NO3|NH4)eq)(.*(?:mg/l|ppm))": r"\1\2 mg/L as \1\2",
-    r"(?<=[A-Z\d])eq(?![a-z])|<[^<>]*>": " ",  # a spectrometer's "equivalent", and markup
-    r"\([^()]*S/N[^()]*\)|\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b": " ",  # serial numbers and ids
-    r"(?i)(?<=[\W_])(?:s/?n|serial)[\W_]*(?=\w*\d{3})": " ",  # the word before a serial number
-    r"(?:(?<=[\W_])[A-Z]{1,2}|(?<=\d)[A-Za-z]{1,2})(?=\d{5})": "",  # its letters, which are no unit in 21F100001
-    r"(?:(?:@|\bat|\b)\s*2[05]\s*deg(?:rees)?|(?:@|\bat) ?2[05])\s*C(?:elsius)?\b": " ",  # a reference temperature
-    r"(?<=[(\[])[A-Za-z/:= ]*-?[\d.,]+ ?(?:-|to|\.\.+) ?-?[\d.,]+": " ",  # a range, as in (Limit: 0-150)
-    r"(?<=\d)[AP](?![A-Za-z])": " ",  # the end of an id, which would make "01A temp" an ATemp
-    r"(?<![A-Za-z\d])\d+[ -]?min(?:utes?)?\b": " ",  # an interval, which is no minimum
-}
-# The other words that a name may hold, by what they say of its column.
-WORDS = {
-    "plain": "avg average mean med median smp value val wert conc concen concentration reading sensor probe sonde"
-    " water wasser dissolved electrical elektrische in as at n a of units unit stdunits su 无量纲",
-    # How it was measured. These leave the quantity as it is, but make the name more than a channel's.
-    "label": "measured measurement clean corrected corr adjusted adj calibrated final current last latest live now pv"
-    " filtered filt unfiltered field standard stdunit total free optical electrode ise fluor fluorescence result data"
-    " inst instant instantaneous i subdaily hourly daily continuous fullrange highrange d w wq exo ysi hobo atlas"
-    " insitu meter analyser analyzer residual elevation plus nitrite p eq none dissous disuelto electrique electrica"
-    " eau de del l agua gelost bei uber nn messwert mittelwert 值 浓度 均值 平均值 实测值 监测值 实时值 测量值 含量"
-    " 数值 数据 gehalt acqua da liquid tc atc rtd ntc thermistor ds ctd opt suna obs bs ss backscatter sidescatter"
-    " nephelometric iso vivo height asnitrogen totalscale local",
-    # Where. These tell one probe from another. A probe with a position is one of several.
-    "place": "river creek stream lake pond pool tank weir well sea site basin reservoir canal sump aquarium groundwater"
-    " cage pen raceway ext external primary main intake outfall",
-    "position": "inlet outlet influent effluent out upstream downstream surface top mid middle bottom bed deep shallow"
-    " north south east west left right inflow outflow inf effl zulauf ablauf 进水 出水 b secondary backup spare",
-    "better": "specific spec compensated comp",
-    "worse": "actual act raw uncompensated lowrange",
-    # 00001 and 00002 are the USGS's codes for the first two.
-    "extreme": "max maximum min minimum mx mn high hi highest low lo lowest upper lower peak 00001 00002"
-    " 最大 最小 最高 最低 上限 下限",
-    "flag": "flag flags qc qa qf qual qualifier qualifiers quality qartod cd code status state ok"
-    " valid fault prufstatus 标识 标记",
-    "spread": "sd std stdev stddev deviation variance var stderr error err uncertainty",
-    "housekeeping": "battery batt bat battv batv vbat vbatt ibatt ebatt bv voltage vcc pwr power supply record rec"
-    " recno rssi snr signal lqi id idx uid serial sn seq sequence uptime counter fcnt heap firmware version wiper"
-    " lat latitude lon lng longitude unnamed batterie 电池 电压 序号 经度 纬度",
-    # The air, the logger's own box, and chips that measure those.
-    "elsewhere": "air airtemp atemp ambient amb panel ptemp internal int logger board pcb cpu mcu chip box cabinet"
-    " enclosure case room soil baro barometric dew bme bmp dht sht aht htu hdc scd am2301 si7021 luft 空气 室内"
-    " outdoor indoor dewpoint windchill modem motor fridge sediment equipment datalogger onboard rtc ds3231",
-    # Boards that carry probes, and have a thermometer of their own.
-    "board": "esp mayfly",
-    "another quantity": "pressure pres demand dioxide slope offset gain coefficient coef constant reference ref cal"
-    " calibration setpoint threshold limit alarm alarms target delta diff rate change phase count samples"
-    " limits set desired sollwert grenzwert warning warn alert dose dosing drift zero span range hysteresis deadband"
-    " tolerance correction compensation factor ratio index load flux sum deficit solubility trend anomaly forecast"
-    " predicted expected buffer reagent heater lamp snow secchi fuel unionized unionised asno3 asnh4 asnh3 设定 量程"
-    " nominal optimal ideal yesterday previous",
-    "time": "timestamp datetime datetimestamp date time ts dt epoch unix datum zeit uhrzeit zeitpunkt zeitstempel"
-    " fecha hora heure unixtime unixtimestamp epochtime sampletime measurementtime datatime localtime createdat"
-    " measuredat recordedat observedat receivedat loggedat sampledat lastchanged"
-    " lastupdated 时间 日期",
-}
-# A column's medium, where a file states it, is the water if it has one of these words.
-WATER_WORDS = {
-    "water",
-    "liquid",
-    "aqueous",
-    "groundwater",
-    "seawater",
-    "freshwater",
-    "wastewater",
-    "wasser",
-    "eau",
-    "agua",
-}
-# The kinds of word that rule a name out, with the reason.
-RULED_OUT = {
-    "flag": "a flag",
-    "spread": "a standard deviation or error",
-    "housekeeping": "housekeeping",
-    "time": "a time",
-    "elsewhere": "not measured in the water",
-    "another quantity": "not a known channel",
-    "extreme": "a limit, maximum or minimum",
-}
-# Whole names of the columns and fields that say something about a reading. The first name that is present wins.
-ROLES = {
-    "station": "station stationname stationid stationcode sitename site siteid siteno sitecode 断面名称 断面 站点名称"
-    " 站点 站名 测站 messstelle messstellenname locationname location monitoringlocationid"
-    " monitoringlocationidentifier sectionname section toa5 devicename deviceid device",
-    "label": "label",
-    "maintenance": "maintenance",
-    "status": "status state mode stationstatus sitestatus 站点情况 站点状态 运行状态 状态",
-    "zone": "tzcd tz timezone timezonecode activitystarttimetimezonecode utcoffset gmtoffset tzoffset"
-    " timeoffset utcoffsethours valuedatetimeutcoffset offsethours zeitzone 时区",
-    "parameter": "parameter parametername parametercode param variable variablename variablecode characteristicname"
-    " analyte determinand observedproperty parametertype sensortype field measurement measure metric channel quantity"
-    " messgroße 参数 指标 监测项目 监测因子 因子 项目 entityid series tagname tag name sensor type",
-    "statistic": "statistic statisticid statisticcode statcd stat aggregation",
-    "value": "value datavalue result resultvalue resultmeasurevalue measurementvalue reading val wert messwert"
-    " 数值 监测值 值",
-    "unit": "unit units unitname unitofmeasure unitofmeasurement uom resultmeasuremeasureunitcode valueunit valueunits"
-    " tsunitsymbol einheit 单位 resultunit resultunits unitsname variableunit variableunits variableunitsname"
-    " unitabbreviation variableunitsabbreviation",
-    "medium": "medium samplemedium sampledmedium",
-    "housekeeping": "no nr n row index count number year month day hour minute second seconds interval",
 }

@@ -7,7 +7,7 @@ import unicodedata
 from functools import lru_cache
 from itertools import accumulate, filterfalse
 
-from aglnn_edge.channels import tables
+from aglnn_edge.channels import tables, vocabulary
 
 ALIAS_OF = {  # each alias's channel and group
     alias: (channel, group)
@@ -20,17 +20,24 @@ UNITS_OF = {
     for channel, units in {**tables.UNITS, "": tables.OTHER_UNITS}.items()
 }
 ANY_UNIT = {spelling: unit for units in UNITS_OF.values() for spelling, unit in units.items()}
-KIND_OF = {word: kind for kind, words in tables.WORDS.items() for word in words.split()}
+KIND_OF = {word: kind for kind, words in vocabulary.WORDS.items() for word in words.split()}
 KNOWN_WORDS = {*ALIAS_OF, *ANY_UNIT, *KIND_OF}
 
 _ROLES = {
     name: (role, rank)
-    for role, names in tables.ROLES.items()
+    for role, names in vocabulary.ROLES.items()
     for rank, name in enumerate(names.split())
 }
-_LONGEST_PHRASE = 8
-_RESPELLINGS = {re.compile(pattern): spelling for pattern, spelling in tables.RESPELLINGS.items()}
-_CHINESE = "|".join(sorted((word for word in KNOWN_WORDS if word > "⺀"), key=len, reverse=True))
+_LONGEST_PHRASE = 8  # in tokens
+_MAX_NAME_LENGTH = 300  # what lies beyond these is not read, so that a huge cell costs no time
+_MAX_STATUS_LENGTH = 64
+_FIRST_CJK = "\N{CJK RADICAL REPEAT}"
+_RESPELLINGS = {
+    re.compile(pattern): spelling for pattern, spelling in vocabulary.RESPELLINGS.items()
+}
+# Chinese has no spaces, so its known words are matched whole, longest first.
+_CHINESE_WORDS = [word for word in KNOWN_WORDS if word > _FIRST_CJK]
+_CHINESE = "|".join(sorted(_CHINESE_WORDS, key=len, reverse=True))
 _TOKEN = re.compile(rf"{_CHINESE}|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|%|[^\W\d_]")
 _MAINTENANCE = re.compile(
     r"(?:in|under)?(?:maint|maintenance|mnt|calibrate|calibrating|calibration|wartung|kalibrierung)"
@@ -46,13 +53,12 @@ def squash(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def words_of(text: str) -> tuple[str, ...]:
-    """The text cut into the longest phrases that the tables know, and whatever lies between them."""
+    """The text cut into the longest phrases that the tables know, and whatever lies between."""
     tokens = _tokens(text)
     words: list[str] = []
     while tokens:
-        size = next(
-            (n for n in range(min(len(tokens), _LONGEST_PHRASE), 1, -1) if _known(tokens[:n])), 1
-        )
+        sizes = range(min(len(tokens), _LONGEST_PHRASE), 1, -1)
+        size = next((n for n in sizes if _known(tokens[:n])), 1)
         words.extend(_known(tokens[:size]) or tokens[:1])
         del tokens[:size]
     return tuple(words)
@@ -60,17 +66,17 @@ def words_of(text: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=4096)
 def role_of(name: str) -> str:
-    """The name's key in `tables.ROLES`, or ""."""
+    """The name's key in `vocabulary.ROLES`, or ""."""
     return ranked_role(name)[0]
 
 
 def ranked_role(name: str) -> tuple[str, int]:
-    """That, and the name's place among the role's names. The best name sorts first."""
+    """The name's role, and its place among that role's names. The best name sorts first."""
     return _ROLES.get(squash(name), ("", 0))
 
 
 def kinds_of(text: str) -> set[str]:
-    """The keys of `tables.WORDS` under which its words stand."""
+    """The keys of `vocabulary.WORDS` under which its words stand."""
     return {KIND_OF[word] for word in KIND_OF.keys() & words_of(text)}
 
 
@@ -86,24 +92,26 @@ def is_unit(text: str) -> bool:
 
 @lru_cache(maxsize=256)
 def is_maintenance(status: str) -> bool:
-    """Whether work is going on now. "Calibrated" and "maintenance due" must not switch a station's alarms off."""
-    return bool(_MAINTENANCE.fullmatch(squash(status[:64])))
+    """Whether a status says that work is going on now.
+
+    "Calibrated" and "maintenance due" do not: they must not switch a station's alarms off.
+    """
+    return bool(_MAINTENANCE.fullmatch(squash(status[:_MAX_STATUS_LENGTH])))
 
 
 @lru_cache(maxsize=4096)
 def readable(text: str) -> str:
-    """Without accents or full-width forms, and with ° and µ spelt out."""
-    text = unicodedata.normalize(
-        "NFKD", text[:300].replace("º", "°").replace("\N{GREEK CAPITAL LETTER MU}", "µ")
-    )
-    text = "".join(filterfalse(unicodedata.combining, text)).replace("μ", "u").replace("°", " deg ")
+    """The text without accents or full-width forms, and with ° and µ spelt out."""
+    text = text[:_MAX_NAME_LENGTH].replace("º", "°").replace("\N{GREEK CAPITAL LETTER MU}", "µ")
+    text = "".join(filterfalse(unicodedata.combining, unicodedata.normalize("NFKD", text)))
+    text = text.replace("μ", "u").replace("°", " deg ")
     for pattern, spelling in _RESPELLINGS.items():
         text = pattern.sub(spelling, text)
     return text
 
 
 def _known(tokens: list[str]) -> tuple[str, ...]:
-    """The tokens as one word that the tables know, or else as an alias and a unit that run together, as in DOmgL."""
+    """The tokens as one known word, or as an alias and a unit run together (DOmgL), or else ()."""
     phrase = "".join(tokens)
     if phrase in KNOWN_WORDS:
         return (phrase,)

@@ -1,4 +1,4 @@
-"""Which channel each of a table's or a message's names gets, where several stand for one quantity."""
+"""Which channel each name in a table or a message gets, where several stand for one quantity."""
 
 from __future__ import annotations
 
@@ -18,16 +18,14 @@ _GIVEN_RANK = (-9, 0)  # before every name that only the tables give a meaning
 
 
 def assign(channel: str, unit: str = "", *, header: str = "") -> Meaning:
-    """The meaning that a user gives to a name. With no unit, the header's own holds if it fits the channel."""
+    """The meaning that a user gives to a name. With no unit, the header's own holds if it fits."""
     channel = channel.lower() if channel.lower() in UNITS else _own_name(channel)
-    in_header = unit_among(words_of(header), units_of(channel))
-    return Meaning(
-        channel, find_unit(channel, unit) if unit else in_header, _GIVEN_RANK, plain=True
-    )
+    found = find_unit(channel, unit) if unit else unit_among(words_of(header), units_of(channel))
+    return Meaning(channel, found, _GIVEN_RANK, plain=True)
 
 
 def choose(names: Sequence[str], meanings: Sequence[Meaning], *, own_names: bool) -> list[Meaning]:
-    """Give each channel to its best name. With `own_names`, other numbers become channels under their own."""
+    """Give each channel to its best name. With `own_names`, other numbers are channels too."""
     chosen = _under_own_names(names, meanings) if own_names else _by_probe(names, meanings)
     taken = {meaning.channel for meaning in chosen}
     return [
@@ -37,14 +35,14 @@ def choose(names: Sequence[str], meanings: Sequence[Meaning], *, own_names: bool
 
 
 def is_one_of_several(meaning: Meaning) -> bool:
-    """Whether a name implies another probe, as do2 and ph_inlet do, and pond_ph and temp_pt100 do not."""
+    """Whether a name implies another probe: do2 and ph_inlet do, pond_ph and temp_pt100 do not."""
     return any(
         KIND_OF.get(word) == "position" or re.fullmatch("[2-9]", word) for word in meaning.probe
     )
 
 
 def as_further_probe(meaning: Meaning, taken: Collection[str]) -> Meaning:
-    """The meaning under a free name from which `quantity_of` tells its quantity, such as do_bottom or do2."""
+    """The meaning under a free name that still tells its quantity, such as do_bottom or do2."""
     quantity = meaning.channel
     worded = re.sub(r"_(?=\d+$)", "", "_".join([quantity, *meaning.probe]))[:MAX_NAME_LENGTH]
     numbered = (f"{quantity}{number}" for number in count(2))
@@ -53,25 +51,24 @@ def as_further_probe(meaning: Meaning, taken: Collection[str]) -> Meaning:
 
 
 def _by_probe(names: Sequence[str], meanings: Sequence[Meaning]) -> list[Meaning]:
-    """A channel for each probe. One probe's mean and sample, raw and corrected values, or mg/L and %, are one."""
+    """Give each probe one channel.
+
+    A probe's mean and sample, its raw and corrected values, or its mg/L and %, count as one.
+    """
     chosen = list(meanings)
     taken: set[str] = set()
-    firsts: dict[
-        tuple[str, tuple[str, ...]], int
-    ] = {}  # the best name of each quantity's each probe
+    best_names: dict[tuple[str, tuple[str, ...]], int] = {}  # by quantity and probe
     further = []
     rivals = [index for index, meaning in enumerate(meanings) if meaning.channel]
     for index in sorted(rivals, key=lambda index: _precedence(meanings[index])):
         meaning = meanings[index]
         family = family_of(meaning.channel)
-        first = firsts.setdefault((family, meaning.probe), index)
-        firsts.setdefault(
-            (family, ()), index
-        )  # a name that says nothing of its probe is the best one's
-        if (names[first], meanings[first].channel) != (names[index], meaning.channel):
-            chosen[index] = Meaning(
-                why_not=f"{chosen[first].channel} comes from {printable(names[first])}"
-            )
+        best = best_names.setdefault((family, meaning.probe), index)
+        # A later name that says nothing of its probe is taken for the best probe's.
+        best_names.setdefault((family, ()), index)
+        if (names[best], meanings[best].channel) != (names[index], meaning.channel):
+            why_not = f"{chosen[best].channel} comes from {printable(names[best])}"
+            chosen[index] = Meaning(why_not=why_not)
         elif meaning.channel in taken:
             chosen[index] = as_further_probe(meaning, taken)
             further.append(index)
@@ -79,8 +76,9 @@ def _by_probe(names: Sequence[str], meanings: Sequence[Meaning]) -> list[Meaning
     # Where there is no room for all, the further probes of pH and DO give way last.
     order = {channel: place for place, channel in enumerate(UNITS)}
     further.sort(key=lambda index: order.get(meanings[index].channel, 0))
-    room = MAX_CHANNELS - len(taken - {""}) + len(further)
-    for index in further[max(room, 0) :]:
+    first_probes = len(taken - {""}) - len(further)
+    room = max(MAX_CHANNELS - first_probes, 0)
+    for index in further[room:]:
         chosen[index] = Meaning(why_not=f"a station has {MAX_CHANNELS} channels at most")
     return chosen
 
@@ -90,12 +88,12 @@ def _precedence(meaning: Meaning) -> tuple[object, ...]:
 
 
 def _under_own_names(names: Sequence[str], meanings: Sequence[Meaning]) -> list[Meaning]:
+    """Give each known channel to its best plain name, and keep other numbers under their own."""
     chosen = list(meanings)
     taken: set[str] = set()
     inexact = [name.strip().lower() != meaning.channel for name, meaning in zip(names, meanings)]
-    for index in sorted(
-        range(len(names)), key=lambda index: (inexact[index], meanings[index].rank)
-    ):
+    best_first = sorted(range(len(names)), key=lambda index: (inexact[index], meanings[index].rank))
+    for index in best_first:
         meaning = meanings[index]
         if meaning.may_be_scored and (meaning.channel in taken or not meaning.plain):
             chosen[index] = _under_own_name(_own_name(names[index]), meaning, taken)
@@ -104,7 +102,7 @@ def _under_own_names(names: Sequence[str], meanings: Sequence[Meaning]) -> list[
 
 
 def _under_own_name(name: str, meaning: Meaning, taken: set[str]) -> Meaning:
-    """A channel's name must not tell another quantity or unit than its values have."""
+    """The meaning under that name, unless the name would tell another quantity or unit."""
     quantity = quantity_of(name)
     if {name, name.lower()} & taken:
         return Meaning(why_not="an earlier column has this name")

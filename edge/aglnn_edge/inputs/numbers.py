@@ -17,31 +17,12 @@ from aglnn_edge.errors import InputError
 Values = TypeVar("Values", float, np.ndarray)
 
 NO_VALUE = (
-    "",
-    "nan",
-    "NaN",
-    "NAN",
-    "NA",
-    "N/A",
-    "n/a",
-    "null",
-    "NULL",
-    "None",
-    "#N/A",
-    "-",
-    "--",
-    "---",
-    "*",
-    "***",
-)
-_NO_VALUE = {text.lower() for text in NO_VALUE} | {
-    "—",
-    "/",
-    "inf",
-    "-inf",
-    "unknown",
-    "unavailable",
-}
+    "", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "null", "NULL", "None", "#N/A",
+    "-", "--", "---", "*", "***",
+)  # fmt: skip
+_RARER_NO_VALUE = {"—", "/", "inf", "-inf", "unknown", "unavailable"}
+_NO_VALUE = {text.lower() for text in NO_VALUE} | _RARER_NO_VALUE
+_LARGEST = 1e290  # leaves room for any unit's scale, so that a failed sensor cannot overflow
 _PLAIN = re.compile(r"-?[0-9]{1,20}(?:\.[0-9]+)?")
 # A limit of detection, <0.01 or China's 0.01L, is read as the limit itself.
 _NUMBER = re.compile(r"(?:[<>≤≥]=? ?)?([-+]?(?:\d[\d.,' ]*|[.,]\d+)(?:[eE][-+]?\d+)?)L?")
@@ -49,11 +30,12 @@ _WITH_UNIT = re.compile(r"\s*([-+−<>≤≥=\d., ]*\d) *((?:[%°º℃℉]|[^\W\
 # A number whose last mark stands only once, and cannot be that of its thousands.
 _SHOWS_DECIMALS = re.compile(r"(?![-+]?[1-9]\d{0,2}[.,]\d{3}$)[-+<>]?(?:[\d.]*,|[\d,]*\.)\d+")
 _LIMIT = re.compile(r"^\s*[<>≤≥＜＞]|L\s*$")
+# A number with a mark between its thousands, which the group captures.
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,' ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 
 
 def parse_number(text: str, decimal: str | None = ".") -> float | None:
-    """The number in a cell: NaN if the cell says that there is none, None if it cannot be read."""
+    """The number in a cell: NaN if the cell says that there is none, None if it is unreadable."""
     if _PLAIN.fullmatch(text) and decimal != ",":  # as nearly all are
         return float(text)
     text = unicodedata.normalize("NFKC", text).strip().replace("−", "-")
@@ -73,7 +55,7 @@ def parse_number(text: str, decimal: str | None = ".") -> float | None:
 
 
 def _without_thousands(digits: str, mark: str, decimal: str | None) -> str:
-    """Where the mark stands once and alone, as in 1,234, only the file's `decimal` mark tells what it is."""
+    """The digits without their thousands' mark. In 1,234 only the file's `decimal` mark tells."""
     alone = len(re.findall(r"[.,' ]", digits)) == 1
     if alone and mark == "," and decimal is None:
         raise InputError(
@@ -83,7 +65,7 @@ def _without_thousands(digits: str, mark: str, decimal: str | None) -> str:
 
 
 def split_unit(text: str) -> tuple[str, str]:
-    """The number and the unit in a text such as "14.20 °C". Any other text comes back whole, with no unit."""
+    """The number and the unit in "14.20 °C". Any other text comes back whole, with no unit."""
     parts = _WITH_UNIT.fullmatch(text)
     if parts and (is_unit(parts[2]) or "/" in parts[2][1:]):  # any rate, such as L/s
         return parts[1], parts[2].strip()
@@ -104,10 +86,8 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 def to_channel_unit(values: Values, unit: Unit | None) -> Values:
     if unit is None or not unit.converts:
         return values
-    limited = np.clip(values, -1e290, 1e290)  # a failed sensor's huge value must not overflow
-    return cast(
-        Values, np.round(limited * unit.scale + unit.offset, 9)
-    )  # 0.893 mS/cm is 893, not 892.9999999999999
+    converted = np.clip(values, -_LARGEST, _LARGEST) * unit.scale + unit.offset
+    return cast(Values, np.round(converted, 9))  # 0.893 mS/cm is 893, not 892.9999999999999
 
 
 @lru_cache(maxsize=256)
@@ -115,8 +95,8 @@ def sentinels(channel: str, unit: Unit | None) -> tuple[float, ...]:
     """The numbers by which an instrument says that it has no reading."""
     known = describe(quantity_of(channel) or channel)
     impossible = [
-        n
-        for n in SENTINELS_OUT_OF_RANGE
-        if not known.low <= to_channel_unit(float(n), unit) <= known.high
+        code
+        for code in SENTINELS_OUT_OF_RANGE
+        if not known.low <= to_channel_unit(float(code), unit) <= known.high
     ]
     return *SENTINELS, *impossible

@@ -13,9 +13,8 @@ class ReadOptions(NamedTuple):
     year: int | None = None
     encoding: str | None = None
     mappings: tuple[str, ...] = ()  # each "Header=channel:unit" or "Header=ignore"
-    zone_of: Callable[[str], str] = lambda station: (
-        "UTC"
-    )  # each station's own zone, for when `timezone` is not given
+    # Gives a station's own zone, for when `timezone` is not set.
+    zone_of: Callable[[str], str] = lambda station: "UTC"
 
     def for_station(self, name: str) -> ReadOptions:
         """The options for files that are known to be one station's, whatever they call it."""

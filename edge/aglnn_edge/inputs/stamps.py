@@ -11,27 +11,44 @@ from typing import NamedTuple
 from aglnn_edge.inputs.options import DATE_ORDERS
 from aglnn_edge.times import DAY_S, HOUR_S, MINUTE_S
 
-UNSET_CLOCK_BEFORE_S = (
-    1_262_304_000.0  # 2010: a device that has lost its clock starts from 1970 or 2000
-)
+# 2010. A device that has lost its clock starts again from 1970 or 2000.
+UNSET_CLOCK_BEFORE_S = 1_262_304_000.0
 LAST_TIME_S = 7_258_118_400.0  # the year 2200
 SPREADSHEET_DAY_OF_1970 = 25569
 LEAP_YEAR = 2000  # stands in for a missing year, so that 29 February exists
 _DAY_OF_1970 = date(1970, 1, 1).toordinal()
+_START_OF_1980_S = 315_532_800
+_MAX_EPOCH_S = 1e11  # the year 5138, so a larger count must be in a finer unit
+_MAX_SERIAL_DAYS = 40_000  # after 1970, which is 2079
+_MAX_STAMP_LENGTH = 80
 
 CLOCK = re.compile(
-    r"""(?:^|T|[\s_,]+|(?<=日)|(?<=^\d{8})-)(?P<before>[上下]午)?\s*
-    (?:(?P<h>\d\d?)(?::|h|时|(?<=\ \d\d)\.(?=\d\d(?:\.\d\d)?$))(?P<m>\d\d?)?
-       (?:(?::|min|分|\.)(?P<s>\d\d?(?:[.,]\d+)?)?[s秒]?)?
-      |(?P<packed>(?<=T)\d{4}(?:\d\d(?:\.\d+)?)?
-                 |(?:(?<=\d{6}[\ _-])|(?<=\d\d[-/.]\d\d[-/.]\d\d[\ T_])|(?<=\d[-/.]\d{4}\ ))(?:\d\d){1,3}(?=Z?$)))
+    r"""
+    (?:^|T|[\s_,]+|(?<=日)|(?<=^\d{8})-)  # what parts it from a date
+    (?P<before>[上下]午)?\s*  # Chinese for a.m. and p.m.
+    (?:
+        (?P<h>\d\d?)(?::|h|时|(?<=\ \d\d)\.(?=\d\d(?:\.\d\d)?$))  # 10:15, 10h15, 10时15, 10.15
+        (?P<m>\d\d?)?
+        (?:(?::|min|分|\.)(?P<s>\d\d?(?:[.,]\d+)?)?[s秒]?)?
+    |
+        (?P<packed>
+            (?<=T)\d{4}(?:\d\d(?:\.\d+)?)?  # T1015 or T101500
+        |
+            (?:(?<=\d{6}[\ _-])|(?<=\d\d[-/.]\d\d[-/.]\d\d[\ T_])|(?<=\d[-/.]\d{4}\ ))
+            (?:\d\d){1,3}(?=Z?$)  # 10, 1015 or 101500, at the end and behind a date
+        )
+    )
     \s*(?P<after>[AaPp]\.?\ ?[Mm]\b\.?)?
-    \s*(?P<zone>(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?|[A-Z]{1,5}\b|z)?""",
+    \s*(?P<zone>(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?|[A-Z]{1,5}\b|z)?
+    """,
     re.VERBOSE,
 )
-_BARE_CLOCK = re.compile(
-    r"^[ T_-]((?:\d\d){1,3})(?=Z?$)"
-)  # HH, HHMM or HHMMSS, cut from behind a date
+# HH, HHMM or HHMMSS, cut from behind a date
+_BARE_CLOCK = re.compile(r"^[ T_-]((?:\d\d){1,3})(?=Z?$)")
+# Two or three numbers, perhaps among the names of a weekday and a month
+_DATE = re.compile(
+    r"(?:[^\W\d]+\.?,? )?[^\W\d]*[-./ ]*(?:\d{1,4}(?!\d)[-./, ]*[^\W\d]*[-./, ]*){2,3}"
+)
 _MONTHS = (
     "jan ene",
     "feb fev fév",
@@ -67,13 +84,12 @@ class Day(NamedTuple):
 
 def split_stamp(text: str) -> tuple[str, str]:
     """The date and the clock in a text. Either may be empty."""
-    text = unicodedata.normalize("NFKC", text[:80])
+    text = unicodedata.normalize("NFKC", text[:_MAX_STAMP_LENGTH])
     clock = CLOCK.search(text)
-    return (
-        (f"{text[: clock.start()]} {text[clock.end() :]}".strip(), clock[0])
-        if clock
-        else (text.strip(), "")
-    )
+    if not clock:
+        return text.strip(), ""
+    around_clock = f"{text[: clock.start()]} {text[clock.end() :]}"
+    return around_clock.strip(), clock[0]
 
 
 def unpack(text: str) -> str | None:
@@ -83,15 +99,14 @@ def unpack(text: str) -> str | None:
 
 
 def parse_clock(text: str) -> Clock | None:
-    """An empty clock is midnight, as spreadsheets write it."""
+    """A written clock, or None if it is none. An empty one is midnight, as in spreadsheets."""
     if not text:
         return Clock(0.0, "")
-    match = CLOCK.fullmatch(
-        _BARE_CLOCK.sub(lambda bare: "T" + bare[1].ljust(4, "0"), text.rstrip())
-    )
-    if not (
-        match and (match["m"] or match["packed"] or "时" in text)
-    ):  # an hour alone is no clock, but in Chinese
+    spelt = _BARE_CLOCK.sub(lambda bare: "T" + bare[1].ljust(4, "0"), text.rstrip())
+    match = CLOCK.fullmatch(spelt)
+    if not match:
+        return None
+    if not (match["m"] or match["packed"] or "时" in text):  # only Chinese writes an hour alone
         return None
     written = match.groupdict("")
     packed = written["packed"]
@@ -101,44 +116,35 @@ def parse_clock(text: str) -> Clock | None:
     if half and hour <= 12:
         hour = hour % 12 + (12 if half[0] in "p下" else 0)
     seconds = hour * HOUR_S + minute * MINUTE_S + second
-    return (
-        Clock(seconds, written["zone"])
-        if minute < 60 and second < 61 and seconds <= DAY_S
-        else None
-    )
+    if minute >= 60 or second >= 61 or seconds > DAY_S:  # a leap second and 24:00 both pass
+        return None
+    return Clock(seconds, written["zone"])
 
 
 def parse_lone_clock(text: str, digits: int = 0) -> Clock | None:
-    """A cell of a column of clocks, which may also hold HHMMSS, HHMM or a spreadsheet's fraction of a day.
+    """A cell in a column of clocks. It may also be HHMMSS, HHMM or a fraction of a day.
 
-    Leading zeros get lost, so `digits`, the length of the column's longest number, tells HHMM from HHMMSS.
+    Leading zeros get lost, so the length of the column's longest number, `digits`, tells HHMM from
+    HHMMSS.
     """
     text = text.strip()
     if re.fullmatch(r"0\.\d{1,20}", text):
         return Clock(round(float(text) * DAY_S), "")
     if re.fullmatch(r"\d{1,6}", text):
         return parse_clock("T" + text.zfill(6 if max(digits, len(text)) > 4 else 4))
-    clock = (
-        split_stamp(text)[1] or split_stamp(" " + text)[1]
-    )  # 10.15 is a clock only behind a space
+    # 10.15 is a clock only behind a space.
+    clock = split_stamp(text)[1] or split_stamp(" " + text)[1]
     return parse_clock(clock) if clock else None
 
 
 @lru_cache(maxsize=1024)
 def parse_day(text: str, order: str) -> Day | None:
-    """A date read in one of `DATE_ORDERS`. A month's name, or a year of four digits in front, overrules the order."""
+    """A date read in one of `DATE_ORDERS`. A month's name or a leading 4-digit year overrules it."""
     if re.fullmatch(r"\d{5}(?:\.0+)?", text):
-        days = float(text) - SPREADSHEET_DAY_OF_1970
-        return (
-            Day(*date.fromordinal(_DAY_OF_1970 + int(days)).timetuple()[:3])
-            if 0 < days < 40_000
-            else None
-        )
+        return _spreadsheet_day(float(text))
     if re.fullmatch(r"\d{6}|(?:19|20)\d{6}", text):
         text = f"{text[:-4]}-{text[-4:-2]}-{text[-2:]}"
-    if not re.fullmatch(
-        r"(?:[^\W\d]+\.?,? )?[^\W\d]*[-./ ]*(?:\d{1,4}(?!\d)[-./, ]*[^\W\d]*[-./, ]*){2,3}", text
-    ):
+    if not _DATE.fullmatch(text):
         return None
     numbers = re.findall(r"\d+", text)
     if names := re.findall(r"[^\W\d]{3,}", text.lower()):
@@ -150,44 +156,52 @@ def parse_day(text: str, order: str) -> Day | None:
     return _day_of(numbers, "ymd" if len(numbers[0]) == 4 else order)
 
 
+def _spreadsheet_day(serial: float) -> Day | None:
+    days = serial - SPREADSHEET_DAY_OF_1970
+    if not 0 < days < _MAX_SERIAL_DAYS:
+        return None
+    found = date.fromordinal(_DAY_OF_1970 + int(days))
+    return Day(found.year, found.month, found.day)
+
+
 def _day_of(numbers: list[str], order: str) -> Day | None:
     """Three numbers, or two with no year, as a date that exists."""
     parts = dict(zip(order if len(numbers) == 3 else order.replace("y", ""), numbers))
-    if not re.fullmatch(
-        r"\d\d?-\d\d?-(?:\d\d){0,2}", f"{parts['d']}-{parts['m']}-{parts.get('y', '')}"
-    ):
+    written_year = parts.get("y", "")
+    if len(parts["d"]) > 2 or len(parts["m"]) > 2 or len(written_year) not in (0, 2, 4):
         return None
-    year = int(parts.get("y", LEAP_YEAR))
-    if len(parts.get("y", "")) == 2:
+    year = int(written_year or LEAP_YEAR)
+    if len(written_year) == 2:
         year += 2000 if year < 70 else 1900
-    if midnight_s(year, int(parts["m"]), int(parts["d"])) is None:
+    month = int(parts["m"])
+    day = int(parts["d"])
+    if midnight_s(year, month, day) is None:
         return None
-    return Day(year if "y" in parts else None, int(parts["m"]), int(parts["d"]))
+    return Day(year if written_year else None, month, day)
 
 
 def midnight_s(year: int, month: int, day: int) -> float | None:
+    """The start of a day in seconds since 1970. None if it is no day from 1900 to 2199."""
+    if not 1900 <= year < 2200:
+        return None
     try:
-        return (
-            (date(year, month, day).toordinal() - _DAY_OF_1970) * DAY_S
-            if 1900 <= year < 2200
-            else None
-        )
+        return (date(year, month, day).toordinal() - _DAY_OF_1970) * DAY_S
     except ValueError:
         return None
 
 
 def epoch_scale(number: float) -> float:
     """What turns a count of s, ms, µs or ns since 1970 into seconds."""
-    return next((scale for scale in (1.0, 1e-3, 1e-6) if number * scale < 1e11), 1e-9)
+    return next((scale for scale in (1.0, 1e-3, 1e-6) if number * scale < _MAX_EPOCH_S), 1e-9)
 
 
 def is_epoch(number: float) -> bool:
     """Whether it can be a time after 1980, rather than a count or the time since a start."""
-    return 315_532_800 <= number * epoch_scale(number) < LAST_TIME_S
+    return _START_OF_1980_S <= number * epoch_scale(number) < LAST_TIME_S
 
 
 def is_serial(number: float) -> bool:
-    """Whether it can be a spreadsheet's day number."""
+    """Whether it can be a spreadsheet's day number, from 1982 to 2064."""
     return 30_000 < number < 60_000
 
 
@@ -214,7 +228,7 @@ def stated_order(text: str) -> str | None:
 
 @lru_cache(maxsize=1024)
 def looks_like_time(text: str) -> bool:
-    """Whether a cell of a column that is named as a time holds a date, in words or as one number."""
+    """Whether a cell under a time's name holds a date, written out or as one number."""
     if not re.fullmatch(r"\d{5,20}(?:[.,]\d+)?|\d\.\d+[eE]\+?\d\d?", text):
         return is_dated(text)
     text = text.replace(",", ".")

@@ -15,7 +15,6 @@ from aglnn_edge.readings import DEFAULT_STATION, Readings
 
 _FORMULA = re.compile(r" *[-=+@\t\r\n']")
 _GUARD = re.compile(f"^'(?={_FORMULA.pattern})")
-_IDLE_TEXT = re.compile(r"^nan$|\.0$")
 _BLOCK_ROWS = 20_000
 
 
@@ -30,18 +29,9 @@ def unguarded(cell: str) -> str:
 
 
 def write_readings(path: Path, stations: Readings | Sequence[Readings]) -> None:
-    """Write a clean CSV, gzipped if the name ends in .gz. Station, maintenance and label appear when there are any."""
+    """Write a clean CSV, gzipped if the name ends in .gz."""
     stations = [stations] if isinstance(stations, Readings) else stations
-    header = ["timestamp"]
-    if any(readings.station != DEFAULT_STATION for readings in stations):
-        header.append("station")
-    header.extend(dict.fromkeys(channel for readings in stations for channel in readings.channels))
-    if any(
-        readings.maintenance is not None and readings.maintenance.any() for readings in stations
-    ):
-        header.append("maintenance")
-    if any(readings.labels is not None for readings in stations):
-        header.append("label")
+    header = _header(stations)
     opener = gzip.open if Path(path).suffix == ".gz" else open
     with replacing(Path(path)) as draft, opener(draft, "wt", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
@@ -49,6 +39,19 @@ def write_readings(path: Path, stations: Readings | Sequence[Readings]) -> None:
         for readings in stations:
             for start in range(0, len(readings), _BLOCK_ROWS):
                 writer.writerows(_rows(readings[start : start + _BLOCK_ROWS], header))
+
+
+def _header(stations: Sequence[Readings]) -> list[str]:
+    """The columns. Station, maintenance and label appear only when there are any."""
+    header = ["timestamp"]
+    if any(each.station != DEFAULT_STATION for each in stations):
+        header.append("station")
+    header.extend(dict.fromkeys(channel for each in stations for channel in each.channels))
+    if any(each.maintenance is not None and each.maintenance.any() for each in stations):
+        header.append("maintenance")
+    if any(each.labels is not None for each in stations):
+        header.append("label")
+    return header
 
 
 def _rows(readings: Readings, header: list[str]) -> Iterator[tuple[str, ...]]:
@@ -68,8 +71,10 @@ def time_cells(times_s: np.ndarray) -> list[str]:
 
 
 def number_cells(values: np.ndarray) -> list[str]:
-    distinct, positions = np.unique(
-        values, return_inverse=True
-    )  # sensors repeat their values: format each once
-    cells = [_IDLE_TEXT.sub("", repr(value)) for value in distinct.tolist()]
-    return np.array(cells, dtype=object)[positions].tolist()
+    """Each value as its shortest exact text, with 7.0 as 7. NaN is an empty cell."""
+    # Sensors repeat their values, so each different one is formatted once.
+    distinct, positions = np.unique(values, return_inverse=True)
+    texts = map(repr, distinct.tolist())
+    cells = np.array([text[:-2] if text.endswith(".0") else text for text in texts], dtype=object)
+    cells[np.isnan(distinct)] = ""
+    return cells[positions].tolist()

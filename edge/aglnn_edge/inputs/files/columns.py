@@ -10,7 +10,7 @@ from operator import attrgetter
 from typing import Callable, NamedTuple, Sequence
 
 from aglnn_edge.channels.meanings import interpret
-from aglnn_edge.channels.tables import UNSTATED_UNITS, UNSTATED_UNITS_SIGNS
+from aglnn_edge.channels.tables import NERRS_COLUMNS, NERRS_UNITS
 from aglnn_edge.channels.words import has_unit, squash, words_of
 from aglnn_edge.errors import InputError
 from aglnn_edge.inputs import stamps
@@ -35,7 +35,7 @@ class Columns:
     notes: list[Note]  # with each column's unit, wherever the file states it
     preamble: Preamble
     times: list[int]  # the column of dates or whole times, and then that of clocks if it is another
-    roles: dict[str, int]  # by the keys of `channels.tables.ROLES`
+    roles: dict[str, int]  # by the keys of `channels.vocabulary.ROLES`
     flags: dict[
         int, int | None
     ]  # each flag column, with the column that it judges, or None for the whole row
@@ -88,7 +88,7 @@ def plan_columns(section: Section, mapping: ColumnMap) -> Columns:
 def _notes(section: Section) -> list[Note]:
     names = section.header.names
     squashed = set(map(squash, names))
-    usual_units = UNSTATED_UNITS if all(map(squashed.intersection, UNSTATED_UNITS_SIGNS)) else {}
+    usual_units = NERRS_UNITS if all(map(squashed.intersection, NERRS_COLUMNS)) else {}
     # A name may end with its sensor's serial number, and a barometer on the bank has a thermometer too.
     barometers = {_serial(name) for name in names if {"baro", "barometric"} & set(words_of(name))}
     barometers -= {

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from typing import Callable, NamedTuple, Sequence
 
-from aglnn_edge.channels.tables import WATER_WORDS
+from aglnn_edge.channels.vocabulary import WATER_WORDS
 from aglnn_edge.channels.words import (
     KIND_OF,
     is_unit,

@@ -38,7 +38,7 @@ class ColumnMap:
             self._unused[header_key(header)] = header
 
     def role(self, name: str) -> str:
-        """A key of `channels.tables.ROLES`, "time", "ignore", "channel" for one that the user gave, or ""."""
+        """A key of `channels.vocabulary.ROLES`, "time", "ignore", "channel" for one that the user gave, or ""."""
         target = self._target(name)
         return _ROLES.get(target[0].lower(), "channel") if target else column_role(name)[0]
 

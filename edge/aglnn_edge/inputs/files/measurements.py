@@ -13,7 +13,7 @@ import pandas as pd
 
 from aglnn_edge.channels import SATURATION, UNITS, describe, find_unit
 from aglnn_edge.channels.meanings import Meaning, interpret, probe_words
-from aglnn_edge.channels.tables import RULED_OUT
+from aglnn_edge.channels.vocabulary import RULED_OUT
 from aglnn_edge.channels.words import is_unit, squash, words_of
 from aglnn_edge.inputs.files.columns import Columns
 from aglnn_edge.inputs.files.grid import Cells, Grid

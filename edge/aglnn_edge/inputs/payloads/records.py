@@ -12,7 +12,7 @@ from typing import Any, Iterator, NamedTuple, Sized
 import msgspec
 
 from aglnn_edge.channels.meanings import interpret
-from aglnn_edge.channels.tables import RULED_OUT, WORDS
+from aglnn_edge.channels.vocabulary import RULED_OUT, WORDS
 from aglnn_edge.channels.words import kinds_of, ranked_role, role_of, squash
 from aglnn_edge.errors import InputError
 from aglnn_edge.inputs import stamps
@@ -229,7 +229,7 @@ def _check_depth(depth: int) -> None:
 
 
 def find_role(record: dict[str, Any], role: str) -> str:
-    """The text or number under the best of the names that `channels.tables.ROLES` has for the role, or ""."""
+    """The text or number under the best of the names that `channels.vocabulary.ROLES` has for the role, or ""."""
     for key in _keys_of_role(role, *filter(role_of, record)):
         if text := text_of(record[key]):
             return text
