@@ -16,7 +16,13 @@ from aglnn_edge.notify.pager import Page
 from aglnn_edge.notify.snooze import like
 from aglnn_edge.wording.figures import number
 
-MAX_HABITS = 5
+MAX_HABITS = 5  # as many as a reader will act on
+_LEVEL_NAMES = {
+    "harmful": "harmful level",
+    "critical": "critical limit",
+    "warning": "warning level",
+    "limit": "limit",
+}
 
 
 class Habit(NamedTuple):
@@ -29,126 +35,126 @@ class Habit(NamedTuple):
     caution: str  # what the line would cost, or what to do instead
 
 
+class _Remedy(NamedTuple):
+    caution: str
+    table: str = ""
+    line: str = ""
+
+
 def commonest(
     revisions: Sequence[Event], pages: Iterable[Page], levels: Sequence[FixedLevel]
 ) -> list[Habit]:
-    """From one station's revisions, the pages that they gave, and its fixed levels."""
+    """One station's habits, from its revisions, the pages that they gave, and its fixed levels."""
     groups: dict[str, list[Event]] = {}
     for page in pages:
         if page.is_news:
             groups.setdefault(_kind_of(page.event), []).append(page.event)
     counts = Counter({what: len(events) for what, events in groups.items()})
     newest = {event.id: event for event in revisions}
-    ranked = counts.most_common(MAX_HABITS)
-    return [Habit(what, count, *_remedy(groups[what], newest, levels)) for what, count in ranked]
+    habits = []
+    for what, count in counts.most_common(MAX_HABITS):
+        remedy = _remedy(groups[what], newest, levels)
+        habits.append(Habit(what, count, remedy.table, remedy.line, remedy.caution))
+    return habits
 
 
 def _kind_of(event: Event) -> str:
+    """What pages like this one are called: "oxygen under its warning level"."""
     if event.kind == "sensor" or not event.causes:
         return like(event)
-    lead = event.causes[0]
-    name = name_of(lead.channel)
-    side = "over" if direction_of(lead) == "rise" else "under"
     if channel := _forecast_channel(event):
         return f"forecasts of harmful {name_of(channel)}"
-    if lead.reason in HARM:
-        return (
-            f"{name} {side} its {'harmful level' if lead.reason == 'harmful' else 'critical limit'}"
-        )
-    if lead.reason in ("warning", "limit"):
-        return f"{name} {side} its {'warning level' if lead.reason == 'warning' else 'limit'}"
-    return like(event)
+    lead = event.causes[0]
+    if lead.reason not in _LEVEL_NAMES:
+        return like(event)
+    side = "over" if direction_of(lead) == "rise" else "under"
+    return f"{name_of(lead.channel)} {side} its {_LEVEL_NAMES[lead.reason]}"
 
 
 def _forecast_channel(event: Event) -> str | None:
-    """The channel whose forecast made this page. Once the event has ended, only its cause tells of that."""
+    """The channel whose forecast made this page, if one did."""
     if event.forecast and event.level != "red":
         return event.forecast.channel
-    return next((cause.channel for cause in event.causes[:1] if cause.reason == "forecast"), None)
+    if event.causes and event.causes[0].reason == "forecast":
+        return event.causes[0].channel  # an event that has ended no longer has its forecast
+    return None
 
 
-def _remedy(
-    events: list[Event], newest: dict[str, Event], levels: Sequence[FixedLevel]
-) -> tuple[str, str, str]:
-    """The table, the line and the caution, for pages of one kind."""
+def _remedy(events: list[Event], newest: dict[str, Event], levels: Sequence[FixedLevel]) -> _Remedy:
+    """How to quiet these pages, which are of one kind. `newest` has each event's last revision."""
     event = events[0]
     if event.kind == "sensor":
-        caution = "Mend the cause first, and leave one target that hears of it, or the station can go blind unnoticed."
-        return "[[notify]]", 'kinds = ["water", "limit"]', caution
-    if _forecast_channel(event):
-        return (
-            "[[notify]]",
-            'level = "red"',
-            "That target then hears of harm only once it has come, and of no orange.",
+        caution = (
+            "Mend the cause first, and leave one target that hears of it, "
+            "or the station can go blind unnoticed."
         )
+        return _Remedy(caution, "[[notify]]", 'kinds = ["water", "limit"]')
+    if _forecast_channel(event):
+        caution = "That target then hears of harm only once it has come, and of no orange."
+        return _Remedy(caution, "[[notify]]", 'level = "red"')
+
     lead = event.causes[0] if event.causes else None
     if lead is None or direction_of(lead) is None:
-        return (
-            "",
-            "",
-            "No one channel stands out in these. Snooze one if it is no cause for concern.",
-        )
-    table = f"[stations.{_key(event.station)}]"
+        caution = "No one channel stands out in these. Snooze one if it is no cause for concern."
+        return _Remedy(caution)
     if lead.reason in HARM:
-        return (
-            "",
-            "",
-            "No setting is suggested for harmful water. While it is being dealt with, snooze it.",
+        return _Remedy(
+            "No setting is suggested for harmful water. While it is being dealt with, snooze it."
         )
+    table = f"[stations.{_toml_key(event.station)}]"
     if lead.reason in ("warning", "limit"):
         return _moved_limit(table, lead, [newest[each.id] for each in events], levels)
     if event.kind == "limit":  # from a release that did not say which of the limits it passed
-        return "", "", "Move the limit if these are no cause for concern."
-    line = f'ignore.{_key(lead.channel)} = "{direction_of(lead)}s"'
-    return (
-        table,
-        line,
-        f"A spill that shows only as {like(event)} then pages no one, unless it passes a fixed level.",
+        return _Remedy("Move the limit if these are no cause for concern.")
+    caution = (
+        f"A spill that shows only as {like(event)} then pages no one, "
+        "unless it passes a fixed level."
     )
+    return _Remedy(caution, table, f'ignore.{_toml_key(lead.channel)} = "{direction_of(lead)}s"')
 
 
 def _moved_limit(
     table: str, lead: Cause, events: list[Event], levels: Sequence[FixedLevel]
-) -> tuple[str, str, str]:
-    """A limit just beyond the worst of those events that stayed short of every red level, so that it still warns."""
-    way = (lead.channel, lead.direction)
-    side = 1 if lead.direction == "rise" else -1
-    reds = [
-        level.bound
-        for level in levels
-        if (level.channel, level.direction) == way and level.reason in HARM
-    ]
-    bounds = [
+) -> _Remedy:
+    """A limit just beyond the worst of the events that stayed short of harm, so it still warns."""
+
+    def is_like_lead(other: Cause | FixedLevel) -> bool:
+        return other.channel == lead.channel and other.direction == lead.direction
+
+    side = 1 if lead.direction == "rise" else -1  # times `side`, a larger value is a worse one
+    harmful = [level.bound for level in levels if is_like_lead(level) and level.reason in HARM]
+    nearest_harm = min((side * bound for bound in harmful), default=math.inf)
+    causes = [cause for event in events for cause in event.causes if is_like_lead(cause)]
+    candidates = [
         _just_beyond(cause.value, lead.channel, side)
-        for event in events
-        for cause in event.causes
-        if (cause.channel, cause.direction) == way
-        and cause.reason not in HARM
-        and cause.value is not None
+        for cause in causes
+        if cause.reason not in HARM and cause.value is not None
     ]
-    bounds = [bound for bound in bounds if all(side * float(bound) < side * red for red in reds)]
+    bounds = [bound for bound in candidates if side * float(bound) < nearest_harm]
     if not bounds:
-        return (
-            "",
-            "",
-            "Each of these reached a harmful or critical level, so no setting is suggested.",
-        )
+        caution = "Each of these reached a harmful or critical level, so no setting is suggested."
+        return _Remedy(caution)
+
     widest = max(bounds, key=lambda bound: side * float(bound))
-    line = f"limits.{_key(lead.channel)}.{'max' if side > 0 else 'min'} = {widest}"
+    setting = "max" if side > 0 else "min"
     caution = "Harmful water still pages, but with less warning."
     if len(bounds) < len(events):
-        caution += f" The line quiets only the {len(bounds)} that stayed short of a harmful or critical level."
-    return table, line, caution
+        caution += (
+            f" The line quiets only the {len(bounds)} "
+            "that stayed short of a harmful or critical level."
+        )
+    return _Remedy(caution, table, f"limits.{_toml_key(lead.channel)}.{setting} = {widest}")
 
 
 def _just_beyond(value: float, channel: str, side: int) -> str:
     """The value, rounded outwards to two digits and written for the config."""
-    second_digit = 10.0 ** (math.floor(math.log10(abs(value) or 1)) - 1)
-    step = max(second_digit, describe(channel).resolution)
-    outwards = math.ceil if side > 0 else math.floor
-    return number(outwards(round(value / step, 6)) * step, step)
+    magnitude = math.floor(math.log10(abs(value) or 1))
+    step = max(10.0 ** (magnitude - 1), describe(channel).resolution)
+    steps = round(value / step, 6)  # so that a float's error does not add a step
+    whole_steps = math.ceil(steps) if side > 0 else math.floor(steps)
+    return number(whole_steps * step, step)
 
 
-def _key(name: str) -> str:
-    """As a key of TOML, whose quoted strings are JSON's."""
+def _toml_key(name: str) -> str:
+    """The name, quoted if TOML needs that. Its quoted strings are JSON's."""
     return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else json.dumps(name, ensure_ascii=False)

@@ -18,24 +18,26 @@ from aglnn_edge.wording.figures import amount, labels
 if TYPE_CHECKING:
     from aglnn_edge.store.writer import Store
 
-LONGEST_S = 90 * DAY_S
-LONGEST_FOR_HARM_S = 14 * DAY_S
-_GRAVITIES = get_args(Gravity)
+LONGEST_S = 90 * DAY_S  # a season
+LONGEST_FOR_HARM_S = 14 * DAY_S  # harmful water must soon come to someone's notice again
+_GRAVITIES = get_args(Gravity)  # the least grave first
 
 
 def longest_s(event: Event) -> float:
-    may_be_harmful = event.level == "red" and not event.raised  # releases up to 0.2.0 did not say
-    return LONGEST_FOR_HARM_S if may_be_harmful or _gravity(event) == "harmful" else LONGEST_S
+    """For how long the event may be snoozed."""
+    # Releases up to 0.2.0 did not count `raised`, nor say whether a red was harmful.
+    may_be_harmful = event.level == "red" and not event.raised
+    if may_be_harmful or _gravity(event) == "harmful":
+        return LONGEST_FOR_HARM_S
+    return LONGEST_S
 
 
 def like(event: Event) -> str:
     """What events like this one are called: "falls in oxygen"."""
+    if event.kind == "sensor" and event.channels:
+        return f"sensor problems with {labels(event.channels)}"
     if event.kind == "sensor":
-        return (
-            f"sensor problems with {labels(event.channels)}"
-            if event.channels
-            else "breaks in the readings"
-        )
+        return "breaks in the readings"
     lead = _lead(event)
     if lead is None:
         return "changes in no one channel"
@@ -45,48 +47,48 @@ def like(event: Event) -> str:
 def snooze_for(
     event: Event, duration_s: float, now_s: float, by: str = "", note: str = ""
 ) -> Snoozed:
-    if duration_s > longest_s(event):
-        which = "an event" if longest_s(event) == LONGEST_S else "harmful water"
-        raise InputError(f"{which} can be snoozed for {format_duration(longest_s(event))} at most")
+    """A snooze of events like this one. Raises InputError if it would last too long."""
+    allowed_s = longest_s(event)
+    if duration_s > allowed_s:
+        which = "an event" if allowed_s == LONGEST_S else "harmful water"
+        raise InputError(f"{which} can be snoozed for {format_duration(allowed_s)} at most")
     lead = _lead(event)
     what = like(event)
     if lead and lead.value is not None:
         what += f" that are not much worse than {amount(lead.channel, lead.value)}"
-    until = format_time(round(now_s + duration_s))
     return Snoozed(
-        event.id,
-        event.station,
-        what,
-        until,
-        by,
-        note,
-        event.kind,
-        _gravity(event),
-        event.channels,
-        lead,
+        event=event.id,
+        station=event.station,
+        what=what,
+        until=format_time(round(now_s + duration_s)),
+        by=by,
+        note=note,
+        kind=event.kind,
+        gravity=_gravity(event),
+        channels=event.channels,
+        cause=lead,
     )
 
 
 def covers(snooze: Snoozed, event: Event) -> bool:
-    if event.station != snooze.station or _GRAVITIES.index(_gravity(event)) > _GRAVITIES.index(
-        snooze.gravity
-    ):
+    """Whether the event is like the one that was snoozed, and not much worse."""
+    is_graver = _GRAVITIES.index(_gravity(event)) > _GRAVITIES.index(snooze.gravity)
+    if event.station != snooze.station or is_graver:
         return False
-    if "sensor" in (
-        event.kind,
-        snooze.kind,
-    ):  # one probe's fault must not hide that of the whole sonde
+    if "sensor" in (event.kind, snooze.kind):
+        # One probe's fault must not hide that of the whole sonde.
         return event.kind == snooze.kind and set(event.channels) == set(snooze.channels)
+
     lead = _lead(event)
-    model = snooze.cause
-    if lead is None or model is None:
+    snoozed = snooze.cause
+    if lead is None or snoozed is None:  # with no channel to go by, it covers only its own event
         return lead is None and event.id == snooze.event
-    if any(cause.reason in HARM for cause in event.causes[1:]):
+    harm_elsewhere = any(cause.reason in HARM for cause in event.causes[1:])
+    forecast_elsewhere = event.forecast and event.forecast.channel != lead.channel
+    if harm_elsewhere or forecast_elsewhere:
         return False
-    if event.forecast and event.forecast.channel != lead.channel:
-        return False
-    same_way = (lead.channel, direction_of(lead)) == (model.channel, direction_of(model))
-    return same_way and not has_gone_much_further(model, lead)
+    same_way = lead.channel == snoozed.channel and direction_of(lead) == direction_of(snoozed)
+    return same_way and not has_gone_much_further(snoozed, lead)
 
 
 def _lead(event: Event) -> Cause | None:
@@ -110,7 +112,7 @@ class _Entry(msgspec.Struct):
 
 
 class Snoozes:
-    """Those in force in a service. They are kept in its store."""
+    """The snoozes that are in force in a service. They are kept in its store."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -126,7 +128,7 @@ class Snoozes:
         return [entry.snooze for entry in self._entries if entry.is_over(now)]
 
     def add(self, snooze: Snoozed, ends_s: float) -> None:
-        """It replaces any that was set on the same event."""
+        """Add it, in place of any that was set on the same event."""
         others = [entry for entry in self._entries if entry.snooze.event != snooze.event]
         self._keep([*others, _Entry(snooze, ends_s)])
 

@@ -1,7 +1,7 @@
 """Sending a notification through Apprise.
 
-Its public interface cannot part a URL's recipients, nor say if a failed message may have arrived. So this reads its
-attributes and its log, and pyproject.toml allows only the versions that the tests have seen.
+Its public interface cannot separate a URL's recipients, nor say whether a failed message may have
+arrived. So this reads its attributes and its log, and pyproject.toml allows only tested versions.
 """
 
 from __future__ import annotations
@@ -20,20 +20,13 @@ from aglnn_edge.store.outgoing import Notice
 from aglnn_edge.store.schema import key_of
 
 REPLY_S = 30.0  # Apprise's own 4 s would call a slow success a failure
-_JOINT = 12  # characters, at most, that Apprise puts round a title which it adds to the body
-_LISTS = (
-    "targets",
-    "topics",
-    "channels",
-    "users",
-    "groups",
-    "phone",
-    "devices",
-)  # Apprise's names for recipients
+_TITLE_MARKUP_CHARS = 12  # the most that Apprise puts round a title which it adds to the body
+# The attributes in which Apprise's plugins keep their recipients.
+_RECIPIENT_LISTS = ("targets", "topics", "channels", "users", "groups", "phone", "devices")
 
 
 class Target:
-    """One recipient of a [[notify]] block. Its URL may hold a token, so only its name is ever shown."""
+    """One recipient of a [[notify]] table. Its URL may hold a token, so only its name is shown."""
 
     def __init__(self, config: NotifyTarget, name: str, service: Any) -> None:
         import apprise
@@ -45,49 +38,50 @@ class Target:
         self.opens_incidents = incidents.opens_incidents(service)
         self._service = service
         self._apprise: Any = apprise.Apprise(service)
-        if service.socket_read_timeout == type(service).socket_read_timeout:
+        has_default_timeout = service.socket_read_timeout == type(service).socket_read_timeout
+        if has_default_timeout:
             service.socket_read_timeout = REPLY_S
         service.logger = logging.Logger(name, logging.INFO)
         service.logger.addFilter(self._overhear)
 
     def takes(self, notice: Notice) -> bool:
-        """An incident service hears of an end only if that resolves the event's incident. Else a person must."""
+        """Whether to send it. An incident service gets an end only if that resolves an incident."""
         if not (self.opens_incidents and notice.closing):
             return True
         return notice.event.ending == "clear" and incidents.is_keyed(self._service)
 
     def send(self, message: Message, incident: str, *, resolve: bool = False) -> bool:
-        """`incident` is the key under which an incident service files the message."""
+        """Returns whether it was taken. An incident service files it under the key `incident`."""
         self.in_doubt = False
         title, body = self._fit(message)
         if incidents.is_keyed(self._service):
-            return incidents.send(
-                self._service, incident, title, body, "success" if resolve else message.style
-            )
+            style = "success" if resolve else message.style
+            return incidents.send(self._service, incident, title, body, style)
         # Saying that the body is text makes Apprise escape it for targets that take HTML.
-        return bool(
-            self._apprise.notify(body, title, notify_type=message.style, body_format="text")
-        )
+        sent = self._apprise.notify(body, title, notify_type=message.style, body_format="text")
+        return bool(sent)
 
     def _fit(self, message: Message) -> tuple[str, str]:
-        """The title and the body, within the service's limits, unless the URL has Apprise split long messages."""
+        """The title and the body, cut to the service's limits unless Apprise is to split them."""
         service = self._service
         room = math.inf if service.overflow_mode == "split" else service.body_maxlen
-        has_title = service.title_maxlen > 0
-        title = shortened(message.title, service.title_maxlen if has_title else room - _JOINT)
-        if not has_title or service.overflow_amalgamate_title:
-            room -= len(title) + _JOINT
+        has_title_field = service.title_maxlen > 0
+        title_room = service.title_maxlen if has_title_field else room - _TITLE_MARKUP_CHARS
+        title = shortened(message.title, title_room)
+        if not has_title_field or service.overflow_amalgamate_title:
+            room -= len(title) + _TITLE_MARKUP_CHARS
         return title, message.body(room)
 
     def _overhear(self, record: logging.LogRecord) -> None:
-        """Only Apprise's log tells a request that got no answer, or was partly sent, from one that never left."""
-        self.in_doubt |= type(sys.exc_info()[1]).__name__ == "ReadTimeout" or str(
-            record.msg
-        ).startswith("Sent ")
+        """Set `in_doubt` from a line of Apprise's log. Returning None keeps the line unprinted."""
+        got_no_answer = type(sys.exc_info()[1]).__name__ == "ReadTimeout"
+        sent_a_part = str(record.msg).startswith("Sent ")
+        if got_no_answer or sent_a_part:
+            self.in_doubt = True
 
 
 def targets_of(config: NotifyTarget) -> list[Target]:
-    """One for each recipient, since Apprise calls the whole send a failure if one of them fails."""
+    """A target for each recipient, since Apprise fails a whole send if one of them fails."""
     import apprise
 
     services: Any = apprise.Apprise()
@@ -98,19 +92,16 @@ def targets_of(config: NotifyTarget) -> list[Target]:
     parts = [part for service in services for part in _split(service)]
     targets = {}
     for number, part in enumerate(parts, 1):
-        target = Target(
-            config, f"{config.name} (recipient {number})" if len(parts) > 1 else config.name, part
-        )
+        name = f"{config.name} (recipient {number})" if len(parts) > 1 else config.name
+        target = Target(config, name, part)
         targets[target.key] = target  # a recipient that is named twice gets one page
     return list(targets.values())
 
 
 def _split(service: Any) -> list[Any]:
     """A copy of the service for each of its recipients."""
-    if incidents.scheme_of(service) == "dingtalk" or incidents.is_keyed(
-        service
-    ):  # its people share one message
-        return [service]
+    if incidents.scheme_of(service) == "dingtalk" or incidents.is_keyed(service):
+        return [service]  # its people share one message
     if service.protocol == "mailto":  # a refused copy would fail the mail that it goes with
         service.targets += [(False, address) for address in sorted(service.cc | service.bcc)]
         service.cc = set()
@@ -118,16 +109,16 @@ def _split(service: Any) -> list[Any]:
     lists = {
         name: value
         for name, value in vars(service).items()
-        if name in _LISTS and isinstance(value, list)
+        if name in _RECIPIENT_LISTS and isinstance(value, list)
     }
-    if sum(map(len, lists.values())) != len(
-        service
-    ):  # it sends one batch, or keeps its recipients elsewhere
-        return [service]
+    # The length of a service is the number of requests that it makes for one message.
+    if sum(map(len, lists.values())) != len(service):
+        return [service]  # it sends one batch, or keeps its recipients elsewhere
     parts = []
     for name, recipients in lists.items():
         for recipient in recipients:
             part = copy.copy(service)
-            vars(part).update({other: [recipient] if other == name else [] for other in lists})
+            vars(part).update({other: [] for other in lists})
+            vars(part)[name] = [recipient]
             parts.append(part)
     return parts or [service]
