@@ -16,6 +16,7 @@ from aglnn_edge.config.sections import NotifyTarget, reveal_url
 from aglnn_edge.errors import InputError
 from aglnn_edge.notify import incidents
 from aglnn_edge.notify.page import Message, shortened
+from aglnn_edge.notify.refusals import notice_refusals
 from aglnn_edge.store.outgoing import Notice
 from aglnn_edge.store.schema import key_of
 
@@ -41,6 +42,7 @@ class Target:
         has_default_timeout = service.socket_read_timeout == type(service).socket_read_timeout
         if has_default_timeout:
             service.socket_read_timeout = REPLY_S
+        notice_refusals(service, REPLY_S)
         service.logger = logging.Logger(name, logging.INFO)
         service.logger.addFilter(self._overhear)
 

@@ -35,12 +35,14 @@ each_service = pytest.mark.parametrize(("url", "resolving"), KNOWN.values(), ids
 
 class Requests(list):
     status = 200
+    answer = '{"requestId": "r1", "errcode": 0}'
 
-    def __call__(self, request, **_):
+    def __call__(self, request, timeout, **_):
+        self.timeout = timeout
         body = request.body or ""
         self.append(f"{request.url}\n{body.decode() if isinstance(body, bytes) else body}")
         reply = requests.Response()
-        reply.status_code, reply._content = self.status, b'{"requestId": "r1", "errcode": 0}'
+        reply.status_code, reply._content = self.status, self.answer.encode()
         return reply
 
     def bodies(self):
@@ -130,6 +132,60 @@ def test_dingtalk_gets_one_post_that_mentions_everyone(new_hut, sent):
     deliver(new_hut(config_of(f"dingtalk://{KEY}/13800000001/13800000002")), red(oxygen(2)))
 
     assert [json.loads(body)["at"]["atMobiles"] for body in sent.bodies()] == [["13800000001", "13800000002"]]
+
+
+# These answer 200 to a message that they refuse. For each: its URL, its answer with a gap, and the gap's two fillings.
+REFUSING_SERVICES = {
+    "dingtalk": (f"dingtalk://{KEY}", '{"errcode": %s}', 310000, 0),
+    "wecom": (f"wecombot://{KEY}", '{"errcode": %s}', 93000, 0),
+    "feishu": (f"feishu://{KEY}", '{"code": %s}', 9499, 0),
+    "pushdeer": (f"pushdeers://{KEY}", '{"code": %s}', 80501, 0),
+    "serverchan": (f"schan://{KEY}", '{"code": %s}', 40001, 0),
+    "seven": (f"seven://{KEY}/15550000002", '{"success": "%s"}', 500, 100),
+    "synology": (f"synologys://nas.example.org/{KEY}", '{"success": %s}', "false", "true"),
+    "vonage": (f"vonage://{KEY}:{KEY}@15550000001/15550000002", '{"messages": [{"status": "%s"}]}', 9, 0),
+    "clicksend": (
+        f"clicksend://ana:{KEY}@15550000002",
+        '{"data": {"messages": [{"to": "+15550000002", "status": "%s"}]}}',
+        "INSUFFICIENT_CREDIT",
+        "SUCCESS",
+    ),
+    "africas_talking": (
+        f"atalk://ana@{KEY}/15550000002",
+        '{"SMSMessageData": {"Recipients": [{"number": "+15550000002", "statusCode": %s}]}}',
+        405,
+        101,
+    ),
+}
+
+
+@pytest.mark.parametrize(("url", "answer", "refused", "taken"), REFUSING_SERVICES.values(), ids=REFUSING_SERVICES)
+def test_a_page_that_is_refused_with_200_ok_is_reported_and_tried_again(new_hut, sent, url, answer, refused, taken):
+    hut = new_hut(config_of(url))
+    (notifier,) = hut.runtime.notifiers
+    sent.answer = answer % refused
+    deliver(hut, red(oxygen(2)))
+    assert (hut.store.counters["notified"], notifier.problems()) == (0, ["notifications to desk are failing"])
+
+    sent.answer = answer % taken
+    deliver(hut, after_s=300)
+
+    assert (hut.store.counters["notified"], notifier.problems()) == (1, [])
+    assert sent.timeout is not None
+
+
+@pytest.mark.parametrize("answer", ["OK", "[]", '{"data": null, "messages": null, "SMSMessageData": null}'])
+@pytest.mark.parametrize(
+    ("service", "notified"),
+    [("dingtalk", 0), ("seven", 0), ("feishu", 1), ("wecom", 1), ("vonage", 1), ("clicksend", 1)],
+)
+def test_an_answer_with_no_code_fails_only_where_the_service_always_gives_one(new_hut, sent, service, notified, answer):
+    hut = new_hut(config_of(REFUSING_SERVICES[service][0]))
+    sent.answer = answer
+
+    deliver(hut, red(oxygen(2)))
+
+    assert hut.store.counters["notified"] == notified
 
 
 @pytest.mark.parametrize("stations", [1, 40])
