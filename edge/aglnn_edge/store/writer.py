@@ -21,7 +21,7 @@ from aglnn_edge.store.codec import VERDICT_BYTES, Checkpoint, Layout, Row, pack
 from aglnn_edge.store.database import Database
 from aglnn_edge.store.reader import EVENTS, StoredEvent, stored_event
 from aglnn_edge.store.retention import free_older, prune_logs
-from aglnn_edge.store.schema import key_of
+from aglnn_edge.store.schema import UNPLACED, key_of
 from aglnn_edge.times import seconds_of
 
 PRUNE_S = 60.0  # between rounds of deleting what is too old
@@ -110,6 +110,14 @@ class Store(Database):
         if rest:
             self.add_reading(station, epoch, msgspec.structs.replace(stored, values=rest), None)
 
+    def unplace_from(self, station: int, epoch: int, since_s: float) -> int:
+        """Move the epoch's readings from that time on outside all epochs. Returns their count."""
+        where = "WHERE station = ? AND time >= ? AND epoch = ?"
+        parameters = (station, since_s, epoch)
+        ((count,),) = self.read(f"SELECT count(*) FROM readings {where}", parameters)
+        self.write(f"UPDATE OR REPLACE readings SET epoch = {UNPLACED} {where}", parameters)
+        return int(count)
+
     def readings_between(
         self, station: int, epoch: int, after_s: float, until_s: float, limit: int = sys.maxsize
     ) -> list[Row]:
@@ -151,6 +159,13 @@ class Store(Database):
         self.write_many("DELETE FROM steps WHERE station = ? AND epoch = ? AND time = ?", gone)
         self._write_steps(station, epoch, changed)
         self._note_last_values(station, epoch, results)
+
+    def forget_scoring_after(self, station: int, epoch: int, time_s: float) -> None:
+        """Delete the epoch's later steps, with all that was noted of them."""
+        self._last_values.pop(station, None)
+        for table in ("steps", "last_values", "settings"):
+            sql = f"DELETE FROM {table} WHERE station = ? AND epoch = ? AND time > ?"
+            self.write(sql, (station, epoch, time_s))
 
     def step_before(self, station: int, epoch: int, time_s: float, count: int) -> float:
         """The time of the step with `count` more between it and that time, or minus infinity."""

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 
+from aglnn_edge.channels import MAX_CHANNELS
 from aglnn_edge.host.clock import Instant
 from aglnn_edge.readings import JOIN_S
 from aglnn_edge.service.station.assembly import TICK_S, belongs
@@ -45,6 +46,10 @@ class Ingest:
             self._accept(row, stored, now)
         elif repeated_in:
             self._station.count("duplicate")
+        elif timeline.disproves_import(row.time_s, now):
+            self._state.roster = Roster()
+            self._pipeline.take_back_import(row.time_s)
+            self._accept(row, self._stored(row), now)
         else:
             self._take_stray(row, stored, now)
 
@@ -110,6 +115,7 @@ class Ingest:
         timeline = self._timeline
         step_s = self._state.summary.step_s
         earlier = stored.get(timeline.epoch)
+        overlaps = self._overlaps(row)
         rewrites = False
         if earlier and row.adds_nothing_to(earlier):
             rewrites = self._drop(row, earlier)
@@ -118,7 +124,7 @@ class Ingest:
             return
         else:
             self._take_late(row, stored)
-        run = timeline.note_stray(row, rewrites=rewrites)
+        run = timeline.note_stray(row, rewrites=rewrites, overlaps=overlaps)
         verdict = timeline.judge(run, state.parts.newest, now, step_s)
         if verdict is Verdict.WAIT:
             return
@@ -127,6 +133,15 @@ class Ingest:
             self._begin_epoch(run.rows[0].time_s)
         for each in run.rows:
             self._accept(each, self._stored(each), now)
+
+    def _overlaps(self, row: Row) -> bool:
+        """Whether each of a stray's channels already has a value at about its time."""
+        station = self._station
+        after_s, until_s = self._timeline.surroundings(row.time_s, self._state.summary.step_s)
+        epoch = self._timeline.epoch
+        # The limit is enough for one reading whose channels each have a row of their own.
+        near = station.store.readings_between(station.key, epoch, after_s, until_s, MAX_CHANNELS)
+        return row.values.keys() <= {name for other in near for name in other.values}
 
     def _drop(self, row: Row, earlier: Row) -> bool:
         """Drop a row with other values for a stored reading. True if it has all its channels."""

@@ -4,6 +4,11 @@ The logger's timestamp rules, but one wrong timestamp must not make a station de
 that does not follow on from the newest is a stray. Strays that go on following each other are
 believed: there was a long gap after all, or the logger's clock has been reset. A reset begins a
 new epoch, so that a time which comes round again overwrites nothing.
+
+Strays in the past may also be a backlog. That fills empty time, faster than it was taken. A clock
+that has gone back keeps the real pace, and mostly runs over readings that are stored already.
+
+An imported file's dates are not the logger's word, so they yield to those of live readings.
 """
 
 from __future__ import annotations
@@ -26,8 +31,11 @@ OLDEST_BACKLOG_S = 366 * DAY_S  # a reading from this long before a station's fi
 FIRST_LIKELY_S = 978_307_200.0 + DAY_S
 MAX_STRAYS = 128  # that are remembered
 FOLLOWING_STEPS = 3  # a reading follows on if it is within this many steps, or an hour
-BACKLOG_SPEED = 4  # a backlog comes at least this many times faster than it was taken
+# Strays that come up to this many times faster than they were taken still keep the real pace.
+LOOSE_PACE = 4  # a logger whose clock was reset may begin with a backlog of its own
+STRICT_PACE = 1.25  # in empty time, where a slow backlog is the likelier
 PACE_STEPS = 2  # strays must have kept coming for this many steps to show their pace
+GAP_FILLING_S = DAY_S  # and for this long in a gap, which a backlog may fill at any pace
 READINGS_FOR_GAP = 2  # one alone may have a wrong date
 READINGS_FOR_RESET = 4  # more than for a gap, since a wrong guess starts the station's time afresh
 READINGS_FOR_REWRITE = 12  # if they replace stored ones, as a few corrected readings would too
@@ -47,10 +55,17 @@ class Run(msgspec.Struct):
     rows: List[Row] = []  # the newest of them
     count: int = 1  # of different times
     rewrites: int = 0  # those that gave other values for a stored reading
+    overlaps: int = 0  # those at about whose time their channels had stored values
+    inside: bool = False  # it began between the station's first and newest readings
 
     @property
     def last_s(self) -> float:
         return self.rows[-1].time_s
+
+    @property
+    def in_empty_time(self) -> bool:
+        """Whether most of the strays fall where their channels had no readings."""
+        return self.overlaps < self.count / 2
 
 
 class Timeline(msgspec.Struct):
@@ -61,6 +76,7 @@ class Timeline(msgspec.Struct):
     advances: int = 0  # how many readings have been the newest
     lag_s: Optional[float] = None  # of the logger's clock behind the board's, once that is known
     run: Optional[Run] = None
+    imported_after_s: float = math.inf  # all readings after this time are from imported files
 
     @property
     def begun(self) -> bool:
@@ -104,7 +120,34 @@ class Timeline(msgspec.Struct):
         self.arrived_s = now.steady_s
         self.advances += 1
         self.run = None
+        self.imported_after_s = math.inf
         return before_s
+
+    def begin_import(self, now: Instant) -> float:
+        """Note where the live readings end. Returns the latest time that an import may have.
+
+        That is now, by the logger's clock or the board's, whichever is ahead. Until the logger has
+        been heard, any time may be right, since the board's clock may be wrong.
+        """
+        self.imported_after_s = min(self.imported_after_s, self.newest_s)
+        if not self.advances:
+            return math.inf
+        logger_now_s = self.imported_after_s + now.steady_s - self.arrived_s
+        return max(logger_now_s, now.wall_s) + AGREEMENT_S
+
+    def disproves_import(self, time_s: float, now: Instant) -> bool:
+        """Whether a live reading sides with the board's clock against an import dated after now."""
+        import_ahead_s = self.newest_s - now.wall_s
+        if import_ahead_s <= 0 or not self.imported_after_s < time_s <= self.newest_s:
+            return False
+        age_s = now.wall_s - time_s
+        return -AGREEMENT_S < age_s < min(import_ahead_s, DAY_S)
+
+    def take_back_import(self) -> None:
+        """Make the newest live reading the newest again."""
+        self.newest_s = self.imported_after_s
+        if not self.begun:
+            self.first_s = math.inf
 
     def include(self, time_s: float) -> None:
         """Widen the epoch to take in that time."""
@@ -119,23 +162,29 @@ class Timeline(msgspec.Struct):
         clock_is_lost = time_s > self.newest_s and abs(now.wall_s - time_s) > FAR_S
         return now.wall_s if clock_is_lost else time_s
 
-    def note_stray(self, row: Row, *, rewrites: bool) -> Run:
+    def surroundings(self, time_s: float, step_s: float) -> tuple[float, float]:
+        """The period in which a stored reading overlaps a stray. Its own run's are left out."""
+        after_s = time_s - step_s / 2
+        if self.run and self._continues(self.run, time_s):
+            after_s = max(after_s, self.run.last_s)
+        return after_s, time_s + step_s / 2
+
+    def note_stray(self, row: Row, *, rewrites: bool, overlaps: bool) -> Run:
         """Add a stray to the run, or begin another run with it."""
         run = self.run
         if run is None or not self._continues(run, row.time_s):
-            run = self.run = Run(row.time_s, row.arrived_s, rewrites=int(rewrites))
-        elif row.time_s > run.last_s:
+            inside = self.first_s < row.time_s < self.newest_s
+            run = self.run = Run(row.time_s, row.arrived_s, count=0, inside=inside)
+        if not run.rows or row.time_s > run.last_s:
             run.count += 1
-            if rewrites:
-                run.rewrites += 1
+            run.rewrites += int(rewrites)
+            run.overlaps += int(overlaps)
         run.rows = [*run.rows, row][-MAX_STRAYS:]
         return run
 
     def judge(self, run: Run, newest: Row, now: Instant, step_s: float) -> Verdict:
         """Decide what a run of strays is. `newest` is the station's newest reading."""
-        # A backlog races in, where a clock that was reset keeps the real pace.
-        lasted_s = now.steady_s - run.arrived_s
-        paced = lasted_s >= max(PACE_STEPS * step_s, (run.last_s - run.first_s) / BACKLOG_SPEED)
+        paced = self._runs_like_a_clock(run, now, step_s)
         is_second_logger = newest.values and newest.values.keys().isdisjoint(run.rows[-1].values)
         if is_second_logger and not paced:
             return Verdict.WAIT  # it is believed only once the station's own logger has stopped
@@ -153,6 +202,18 @@ class Timeline(msgspec.Struct):
         self.first_s = math.inf
         self.newest_s = -math.inf
         self.lag_s = None
+
+    def _runs_like_a_clock(self, run: Run, now: Instant, step_s: float) -> bool:
+        """Whether the strays have kept the real pace for too long to be a backlog."""
+        lasted_s = now.steady_s - run.arrived_s
+        span_s = run.last_s - run.first_s
+        wait_s = PACE_STEPS * step_s
+        like_a_backlog = run.in_empty_time and self.is_behind(run.last_s)
+        if not like_a_backlog:
+            return lasted_s >= max(wait_s, span_s / LOOSE_PACE)
+        if run.inside:
+            wait_s = GAP_FILLING_S
+        return lasted_s >= max(wait_s, span_s / STRICT_PACE)
 
     def _continues(self, run: Run, time_s: float) -> bool:
         """Whether a stray follows the run's last, on the same side of the newest reading."""

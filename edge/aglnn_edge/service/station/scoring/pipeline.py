@@ -36,6 +36,7 @@ from aglnn_edge.service.station.scoring.unscored import judge_by_levels
 from aglnn_edge.service.station.state import Progress
 from aglnn_edge.store.codec import Row
 from aglnn_edge.times import MINUTE_S, seconds_of
+from aglnn_edge.wording.text import plural
 
 SETTLE_S = 2.0  # for the rest of a backlog to come, before it is scored
 MAX_SETTLE_S = MINUTE_S  # a backlog that keeps coming is scored this often
@@ -149,11 +150,26 @@ class Pipeline:
             self.score()
             if self._behind:
                 return False  # or live readings that are not yet scored would count as imported
+            self._set_aside_from(self._state.timeline.begin_import(self._runtime.clock.now))
             self.take_stored_as_scored()
             self._station.store.forget_settings(self._station.key)
             self._go_back(-math.inf)
         self._importing = next(self._replay, False)
         return not self._importing
+
+    def take_back_import(self, since_s: float) -> None:
+        """Set aside the imported readings from that time on, and go back to before them."""
+        station = self._station
+        state = self._state
+        self._set_aside_from(since_s)
+        state.timeline.take_back_import()
+        state.progress = Progress(dirty_s=state.progress.dirty_s)
+        self.take_stored_as_scored()
+        station.store.forget_scoring_after(
+            station.key, state.timeline.epoch, state.timeline.newest_s
+        )
+        self._live = None  # it has been given those readings
+        self._go_back(min(state.progress.dirty_s, state.timeline.newest_s))
 
     def take_stored_as_scored(self) -> None:
         """Count all the stored readings as scored, so that they are replayed and not published."""
@@ -167,6 +183,19 @@ class Pipeline:
         point = self._feed.scorer.point
         if point.state:
             self._checkpoints.save(point)
+
+    def _set_aside_from(self, since_s: float) -> None:
+        """Treat the imported readings from that time on as misdated: they are kept, not scored."""
+        station = self._station
+        count = station.store.unplace_from(station.key, self._state.timeline.epoch, since_s)
+        if count:
+            why = (
+                f"the imported history has {plural(count, 'reading')} dated in the future;"
+                " check the file's time zone"
+            )
+            log.warning("%s: %s", station.name, why)
+            station.count("misdated", count)
+            station.refuse(why)
 
     def _finish(self) -> None:
         """Score all that is stored, with no wait for the rest of a backlog."""
