@@ -17,10 +17,10 @@ import numpy as np
 import pandas as pd
 from experiments.rivers import STEP_S, Passage, Reach, add_plumes, read_rivers
 
-from aglnn_edge.api import detectors_for
 from aglnn_edge.config import SiteConfig, StationConfig
 from aglnn_edge.config.station import Duration
 from aglnn_edge.detect.river import River
+from aglnn_edge.detectors import detectors_for
 from aglnn_edge.messages import Event
 from aglnn_edge.times import HOUR_S, seconds_of
 

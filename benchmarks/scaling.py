@@ -14,7 +14,7 @@ from pathlib import Path
 import click
 
 from aglnn_edge.channels import CHANNELS, PAPER_CHANNELS
-from aglnn_edge.cli.live import echo_table
+from aglnn_edge.cli.output import echo_table
 from aglnn_edge.inputs.tables import write_readings
 from aglnn_edge.simulate import add_events, simulate_station
 

@@ -16,7 +16,7 @@ import numpy as np
 from peers import Peers
 
 from aglnn_edge.bench.timing import time_each_us
-from aglnn_edge.cli.live import echo_table
+from aglnn_edge.cli.output import echo_table
 from aglnn_edge.detect.detector import Detector
 from aglnn_edge.host.hardware import describe_hardware
 from aglnn_edge.inputs.tables import write_readings

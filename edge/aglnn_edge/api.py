@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from pathlib import Path
-from typing import Any, Callable, Iterable, Iterator, NamedTuple, Sequence
+from typing import Any, NamedTuple, Sequence
 
 import msgspec
 import numpy as np
 import pandas as pd
 
 from aglnn_edge.config import SiteConfig, StationConfig, load_config
-from aglnn_edge.detect import Detector, Results
+from aglnn_edge.detect import Results
 from aglnn_edge.detect.forecast import MEDIAN_COLUMNS, RANGE_COLUMNS
 from aglnn_edge.detect.river import River
+from aglnn_edge.detectors import detectors_for
 from aglnn_edge.errors import InputError
 from aglnn_edge.inputs.files import ReadOptions, read_files, read_frame
 from aglnn_edge.inputs.options import DATE_ORDERS
 from aglnn_edge.messages import Event
-from aglnn_edge.model import Model, load_model
-from aglnn_edge.model.folder import match_model
+from aglnn_edge.model import Model
 from aglnn_edge.readings import DEFAULT_STATION, Readings
 
 _PER_CHANNEL = {
@@ -96,25 +95,6 @@ def score(
     return Scored(
         scores, _frame_of_events(list({event.id: event for event in river.replay()}.values()))
     )
-
-
-def detectors_for(
-    stations: Iterable[Readings],
-    model: Model | str | Path | None,
-    site: SiteConfig,
-    tell: Callable[[str], None],
-    backend: str = "auto",
-) -> Iterator[tuple[Readings, Detector]]:
-    """Each station with a detector of its model and settings. `tell` hears of any model that stands in for another."""
-    load = lru_cache(maxsize=2)(load_model)
-    for readings in stations:
-        chosen = model
-        if not isinstance(chosen, Model):
-            path, fallback = match_model(Path(chosen) if chosen else None, readings.station)
-            chosen = load(path, backend)
-            if fallback:
-                tell(fallback)
-        yield readings, Detector(chosen, readings.station, site.station(readings.station))
 
 
 def _frame_of_readings(readings: Readings) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Sequence
 
 import click
 
-from aglnn_edge.cli.live import echo_json, mqtt_option, pick_station
+from aglnn_edge.cli.live import mqtt_option
 from aglnn_edge.cli.options import (
     INPUT_FILE,
     OUTPUT_FILE,
@@ -18,7 +18,8 @@ from aglnn_edge.cli.options import (
     json_option,
     model_option,
 )
-from aglnn_edge.cli.reading import read_for_command, read_options
+from aglnn_edge.cli.output import echo_json
+from aglnn_edge.cli.reading import pick_station, read_for_command, read_options
 from aglnn_edge.errors import InputError
 from aglnn_firmware.boards import board_ids, find_target
 from aglnn_firmware.manifest import debs_in

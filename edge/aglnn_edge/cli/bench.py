@@ -6,8 +6,9 @@ from typing import Any
 
 import click
 
-from aglnn_edge.cli.live import echo_json, echo_table, mqtt_option, service_options
+from aglnn_edge.cli.live import mqtt_option, service_options
 from aglnn_edge.cli.options import INPUT_FILE, backend_option, json_option, model_option
+from aglnn_edge.cli.output import echo_json, echo_table
 from aglnn_edge.config import SiteConfig
 from aglnn_edge.errors import InputError
 

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from aglnn_edge.cli.live import echo_json, echo_table
 from aglnn_edge.cli.options import json_option
+from aglnn_edge.cli.output import echo_json, echo_table
 from aglnn_edge.cli.scoring import Job, scoring_options
 from aglnn_edge.errors import InputError
 

@@ -9,14 +9,13 @@ from aglnn_edge.cli.live import (
     DefaultGroup,
     ask_boards,
     carry_out,
-    echo_json,
-    echo_table,
     in_zone,
     mqtt_option,
     period_options,
     service_options,
 )
 from aglnn_edge.cli.options import json_option
+from aglnn_edge.cli.output import echo_json, echo_table
 from aglnn_edge.config import SiteConfig
 from aglnn_edge.errors import InputError
 from aglnn_edge.messages import Kind

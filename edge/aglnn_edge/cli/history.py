@@ -11,13 +11,12 @@ from aglnn_edge.cli.dates import date_options
 from aglnn_edge.cli.live import (
     DefaultGroup,
     carry_out,
-    echo_json,
-    echo_table,
     period_options,
     read_stations,
     service_options,
 )
 from aglnn_edge.cli.options import INPUT_FILE, OUTPUT_FILE, json_option
+from aglnn_edge.cli.output import echo_json, echo_table
 from aglnn_edge.cli.reading import read_options
 from aglnn_edge.config import SiteConfig
 from aglnn_edge.errors import AglnnError, InputError

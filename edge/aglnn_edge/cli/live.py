@@ -1,35 +1,34 @@
-"""Arguments and output that the live service's commands share."""
+"""What the live service's commands share: their options, and ways to ask the service."""
 
 from __future__ import annotations
 
 import functools
 import math
-import sys
 import time
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Callable, Iterable, Iterator, Sequence, TypeVar
+from typing import TYPE_CHECKING, Any, Callable, Iterator
 
 import click
 import msgspec
 
 from aglnn_edge.cli.options import INPUT_FILE
+from aglnn_edge.cli.reading import pick_station, read_for_command
 from aglnn_edge.config import SiteConfig, load_config
 from aglnn_edge.errors import InputError
 from aglnn_edge.mqtt.topics import decode_name
 from aglnn_edge.store.requests import await_answer
 from aglnn_edge.store.state_dir import find_state_dir, hold
 from aglnn_edge.times import find_zone, parse_duration
-from aglnn_edge.wording.text import escaped, listed
+from aglnn_edge.wording.text import escaped
 
 if TYPE_CHECKING:
     from aglnn_edge.inputs.options import ReadOptions
     from aglnn_edge.mqtt.survey import Survey
     from aglnn_edge.readings import Readings
 
-T = TypeVar("T")
 
 mqtt_option = click.option(
     "--mqtt",
@@ -66,29 +65,22 @@ def service_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 class DefaultGroup(click.Group):
-    """Its first command runs when none is named, and a command's options may come before its name."""
+    """A group that runs its first command when none is named. Options may precede the name."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, self._command_first(args, ctx.help_option_names))
+
+    def _command_first(self, args: list[str], help_names: list[str]) -> list[str]:
         options = [option for command in self.commands.values() for option in command.params]
-        valued = {
-            name
-            for option in options
-            if not getattr(option, "is_flag", True)
-            for name in option.opts
-        }
-        words = [
-            at
-            for at, word in enumerate(args)
-            if word[:1] != "-" and not (at and args[at - 1] in valued)
-        ]
-        if words:
-            args = [args[words[0]], *args[: words[0]], *args[words[0] + 1 :]]
-        else:
-            args = [word for word in args if word in ctx.help_option_names] or [
-                next(iter(self.commands)),
-                *args,
-            ]
-        return super().parse_args(ctx, args)
+        with_values = [option for option in options if not getattr(option, "is_flag", True)]
+        takes_value = {name for option in with_values for name in option.opts}
+        for at, (before, word) in enumerate(zip(["", *args], args)):
+            if not word.startswith("-") and before not in takes_value:
+                return [word, *args[:at], *args[at + 1 :]]
+        if asks_for_help := [word for word in args if word in help_names]:
+            return asks_for_help
+        default_command = next(iter(self.commands))
+        return [default_command, *args]
 
 
 def period_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -96,9 +88,8 @@ def period_options(command: Callable[..., None]) -> Callable[..., None]:
     for name, default_s in (("until", math.inf), ("since", -math.inf)):
         read = functools.partial(_read_time, default_s)
         hint = "2026-05-01, 2026-05-01T10:15Z, or so long ago: 7d."
-        command = click.option(f"--{name}", f"{name}_s", metavar="TIME", callback=read, help=hint)(
-            command
-        )
+        option = click.option(f"--{name}", f"{name}_s", metavar="TIME", callback=read, help=hint)
+        command = option(command)
     return command
 
 
@@ -118,32 +109,12 @@ def _read_time(
 
 def read_stations(file: Path, reading: ReadOptions, station: str | None) -> list[Readings]:
     """The file's stations, under the names that the service knows them by."""
-
-    from aglnn_edge.cli.reading import read_for_command
-
     found = pick_station(read_for_command([file], reading), station)
     return [replace(readings, station=decode_name(readings.station)) for readings in found]
 
 
-def pick_station(found: list[Readings], station: str | None) -> list[Readings]:
-    """`station` names the only one, or picks one of several."""
-
-    if station is None:
-        return found
-    chosen = (
-        found
-        if len(found) == 1
-        else [readings for readings in found if readings.station == station]
-    )
-    if not chosen:
-        raise InputError(
-            f"there is no station {station!r}, only {listed([each.station for each in found])}"
-        )
-    return [replace(chosen[0], station=station)]
-
-
 def carry_out(folder: Path, site: SiteConfig, requests: list[int], timeout_s: float = 60.0) -> None:
-    """Wait for the service to answer them, or do that here if none is running."""
+    """Wait for the service to answer the requests. If none is running, answer them here."""
     for number in requests:
         if not await_answer(folder, number, timeout_s):
             from aglnn_edge.service.control import answer_offline
@@ -168,50 +139,10 @@ def ask_boards(url: str, site: SiteConfig, request: object, station: str = "") -
         click.echo(f"the board {escaped(survey.ask(request, station))} took it")
 
 
-def progress(items: Iterable[T], total: int, what: str) -> Iterable[T]:
-    from rich.console import Console
-    from rich.progress import track
-
-    return track(
-        items,
-        what,
-        total,
-        console=Console(stderr=True),
-        transient=True,
-        disable=not sys.stderr.isatty(),
-    )
-
-
 def in_zone(timestamp: str | None, zone: str) -> str | None:
     """The same ISO 8601 time, as the clocks at a station show it."""
-    with suppress(
-        ValueError, msgspec.ValidationError
-    ):  # it has none, or this machine does not know the zone
-        return msgspec.to_builtins(msgspec.convert(timestamp, datetime).astimezone(find_zone(zone)))
-    return timestamp
-
-
-def echo_remark(text: str) -> None:
-    click.echo(escaped(text), err=True)
-
-
-def echo_json(value: object) -> None:
-
-    click.echo(msgspec.json.format(msgspec.json.encode(value)).decode())
-
-
-def echo_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    """Plain columns that grep can read. No cell can move the cursor or start a line of its own."""
-    from rich.cells import cell_len
-
-    lines = [
-        [escaped(str("-" if cell in (None, "") else cell)) for cell in row]
-        for row in (header, *rows)
-    ]
-    widths = [max(map(cell_len, column)) for column in zip(*lines)]
-    for line in lines:
-        click.echo(
-            "  ".join(
-                cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths)
-            ).rstrip()
-        )
+    try:
+        local = msgspec.convert(timestamp, datetime).astimezone(find_zone(zone))
+    except (ValueError, msgspec.ValidationError):  # no time, or a zone that this machine lacks
+        return timestamp
+    return msgspec.to_builtins(local)

@@ -5,8 +5,9 @@ from pathlib import Path
 import click
 import msgspec
 
-from aglnn_edge.cli.live import DefaultGroup, echo_json, echo_remark, echo_table, service_options
+from aglnn_edge.cli.live import DefaultGroup, service_options
 from aglnn_edge.cli.options import INPUT_FILE, json_option, model_option
+from aglnn_edge.cli.output import echo_json, echo_remark, echo_table
 from aglnn_edge.config import SiteConfig
 from aglnn_edge.mqtt.topics import decode_name
 from aglnn_edge.store.admin import list_installs, roll_back, tell_service

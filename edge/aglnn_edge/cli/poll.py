@@ -7,7 +7,8 @@ from pathlib import Path
 import click
 
 from aglnn_edge.channels import describe
-from aglnn_edge.cli.live import echo_table, mqtt_option, service_options
+from aglnn_edge.cli.live import mqtt_option, service_options
+from aglnn_edge.cli.output import echo_table
 from aglnn_edge.config import SiteConfig
 from aglnn_edge.errors import AglnnError, InputError
 

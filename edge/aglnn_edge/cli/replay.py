@@ -4,8 +4,9 @@ from pathlib import Path
 
 import click
 
-from aglnn_edge.cli.live import mqtt_option, progress, read_stations, site_option
+from aglnn_edge.cli.live import mqtt_option, read_stations, site_option
 from aglnn_edge.cli.options import INPUT_FILE
+from aglnn_edge.cli.output import progress
 from aglnn_edge.cli.reading import read_options
 from aglnn_edge.config import SiteConfig
 from aglnn_edge.inputs.options import ReadOptions

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import click
 
 from aglnn_edge.cli.dates import date_options
-from aglnn_edge.cli.live import echo_remark, pick_station
 from aglnn_edge.cli.options import OUTPUT_FILE, refuse_overwriting
-from aglnn_edge.cli.reading import read_aloud
+from aglnn_edge.cli.output import echo_remark
+from aglnn_edge.cli.reading import pick_station, read_aloud
 from aglnn_edge.cli.scoring import Job, scoring_options
 from aglnn_edge.errors import InputError
 from aglnn_edge.record.dates import Dates

@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 import msgspec
 
-from aglnn_edge.cli.live import echo_remark
 from aglnn_edge.cli.options import OUTPUT_FILE, refuse_overwriting
+from aglnn_edge.cli.output import echo_remark
 from aglnn_edge.cli.scoring import Job, scoring_options
 from aglnn_edge.wording.text import plural
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Callable, Iterator, NamedTuple
 
 import click
 
-from aglnn_edge.cli.live import echo_remark, pick_station
 from aglnn_edge.cli.options import INPUT_FILE, backend_option, config_option, model_option
-from aglnn_edge.cli.reading import read_for_command, read_options
+from aglnn_edge.cli.output import echo_remark
+from aglnn_edge.cli.reading import pick_station, read_for_command, read_options
 from aglnn_edge.config import SiteConfig, load_config
 from aglnn_edge.inputs.options import ReadOptions
 
@@ -36,7 +36,7 @@ class Job(NamedTuple):
         return pick_station(read_for_command(self.files, self.reading), self.station)
 
     def detectors(self, stations: list[Readings]) -> Iterator[tuple[Readings, Detector]]:
-        from aglnn_edge.api import detectors_for
+        from aglnn_edge.detectors import detectors_for
 
         return detectors_for(stations, self.model_path, self.site, echo_remark, self.backend)
 

@@ -6,15 +6,9 @@ from pathlib import Path
 
 import click
 
-from aglnn_edge.cli.live import (
-    echo_json,
-    echo_table,
-    in_zone,
-    mqtt_option,
-    service_options,
-    survey_of,
-)
+from aglnn_edge.cli.live import in_zone, mqtt_option, service_options, survey_of
 from aglnn_edge.cli.options import json_option
+from aglnn_edge.cli.output import echo_json, echo_table
 from aglnn_edge.config import SiteConfig
 from aglnn_edge.errors import AglnnError
 from aglnn_edge.messages.status import DeviceStatus, StationStatus

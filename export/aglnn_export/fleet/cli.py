@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from aglnn_edge.cli.live import echo_table
 from aglnn_edge.cli.options import config_option
+from aglnn_edge.cli.output import echo_table
 from aglnn_edge.cli.reading import read_options
 from aglnn_edge.config import load_config
 from aglnn_edge.errors import AglnnError, InputError
