@@ -25,7 +25,7 @@ def quiet():
 def injected(kind, seed):
     injector = Injector(quiet(), Injection(), np.random.default_rng(seed), [PATTERN])
     getattr(injector, kind)(ROW)
-    return injector.finish()
+    return injector.altered.finish()
 
 
 def augmented(**changes):
@@ -66,7 +66,7 @@ def test_a_cycling_excursion_comes_and_goes_with_the_day():
     injector = Injector(quiet(), settings, np.random.default_rng(0))
     injector.excursion(ROW)
 
-    returns = np.flatnonzero(np.diff(injector.finish().target[ROW : ROW + 400] > 0, prepend=True))[1::2]
+    returns = np.flatnonzero(np.diff(injector.altered.finish().target[ROW : ROW + 400] > 0, prepend=True))[1::2]
     assert np.diff(returns) == pytest.approx([96] * 3, abs=2)
 
 
@@ -74,7 +74,7 @@ def test_a_larger_and_a_longer_event_must_rank_higher():
     def severity(swings):
         injector = Injector(quiet(), Injection(long_spill_size=(swings, swings)), np.random.default_rng(0))
         injector.long_spill(ROW)
-        return injector.finish().severity[ROW : ROW + 28]
+        return injector.altered.finish().severity[ROW : ROW + 28]
 
     assert severity(4)[24] + 1 < severity(40)[24]
     assert severity(40)[0] < severity(40)[12] < severity(40)[24]
@@ -84,11 +84,11 @@ def test_the_recovery_from_an_excursion_is_taught_as_ordinary_water():
     steady = Injection(excursion_rows=(200, 200), excursion_step_share=1, excursion_cycling_share=0)
     injector = Injector(quiet(), steady, np.random.default_rng(0))
     injector.excursion(ROW)
-    after = slice(np.flatnonzero((injector.values != quiet().readings.values).any(axis=1))[-1] + 1, None)
+    after = slice(np.flatnonzero((injector.altered.values != quiet().readings.values).any(axis=1))[-1] + 1, None)
 
-    assert injector.series.target[ROW + 190] > 0
-    assert not injector.series.target[after].any()
-    assert injector.series.weight[after].all()
+    assert injector.altered.series.target[ROW + 190] > 0
+    assert not injector.altered.series.target[after].any()
+    assert injector.altered.series.weight[after].all()
 
 
 def test_injection_follows_its_settings_keeps_the_resolution_and_leaves_its_source_alone():

@@ -1,1 +1,1 @@
-"""From a history to batches: labels, cleaning, anomaly injection, augmentation and the split in time."""
+"""From a history to batches: labels, cleaning, injection, augmentation and the split in time."""

@@ -25,7 +25,7 @@ from aglnn_edge.detect.features.sets import (
 )
 from aglnn_edge.model.manifest import WINDOW, FeatureSpec
 from aglnn_edge.readings import Readings
-from aglnn_training.data.inject import length_weight
+from aglnn_training.data.altered import length_weight
 from aglnn_training.data.series import DEFAULT_CONFIG, LabelledSeries
 from aglnn_training.data.synthesis import Injection
 from aglnn_training.recipes import Recipe

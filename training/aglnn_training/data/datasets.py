@@ -1,7 +1,8 @@
-"""What a network is trained and evaluated on: histories split in time, cleaned and labelled as the recipe says."""
+"""What a network is trained and judged on: histories, split in time, cleaned and labelled."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -25,12 +26,15 @@ from aglnn_training.data.series import LabelledSeries
 from aglnn_training.data.weak_labels import label
 from aglnn_training.recipes import Recipe
 
-SPLIT = (0.70, 0.85)
+SPLIT = (0.70, 0.85)  # the shares of a history at which validation and test begin
 MIN_ROWS = 7 * WINDOW
-PIECE_ROWS, LEAD_ROWS = 60_000, 3_000  # a long history goes through in pieces, to bound memory
-VALIDATION_ROWS = (
-    24_000  # a short part is evaluated several times over, each with other synthetic events
-)
+PIECE_ROWS = 60_000  # a long history goes through in pieces, to bound memory
+GROUP_ROWS = 3 * PIECE_ROWS  # about as many as are in memory at once
+LEAD_ROWS = 3_000  # before a piece or a part, to give the features their past weeks
+# A short part is evaluated several times over, each with other synthetic events.
+VALIDATION_ROWS = 24_000
+MAX_REPEATS = 8
+WINSOR_QUANTILES = (0.01, 0.99)  # the paper recipe clips each channel to these
 VALIDATION_SEED = 2026
 
 Part = Literal["validation", "test"]
@@ -70,14 +74,17 @@ def split(readings: Readings) -> tuple[Segment, Segment, Segment]:
     """Training, validation and test, in that order of time."""
     cuts = [0, *(round(share * len(readings)) for share in SPLIT), len(readings)]
     train, validation, test = (
-        Segment(readings[max(0, start - LEAD_ROWS) : stop], min(start, LEAD_ROWS))
+        Segment(readings[max(0, start - LEAD_ROWS) : stop], lead=min(start, LEAD_ROWS))
         for start, stop in pairwise(cuts)
     )
     return train, validation, test
 
 
 class SiteDataset:
-    """Stations split in time. Scaling comes from the training part alone, and each part is labelled on its own."""
+    """Stations split in time.
+
+    Scaling comes from the training part alone, and each part is labelled on its own.
+    """
 
     def __init__(
         self,
@@ -87,8 +94,10 @@ class SiteDataset:
         labeller: Labeller = label,
         relative: FeatureSpec = RelativeFeatures.spec,
     ) -> None:
-        _check(stations)
-        self._recipe, self._site, self._label = recipe, site or SiteConfig(), labeller
+        _check_long_enough(stations)
+        self._recipe = recipe
+        self._site = site or SiteConfig()
+        self._label = labeller
         self._train, self._validation, self._test = zip(*map(split, stations), strict=True)
         self._patterns = {
             (each.station, each.channels): harmless_patterns(each) for each in stations
@@ -96,7 +105,7 @@ class SiteDataset:
         self._futures: dict[Part, list[Futures]] = {}
         self._bounds: dict[str, tuple[float, float]] = {}
         self.spec = self._fit_scaling() if recipe.features == "zscore" else relative
-        self._series = self._labelled(self._train)
+        self._series = self._labelled(self._train, clean=recipe.cleaning)
         self.rows = sum(series.loss_rows for series in self._series)
         if not self._series:
             raise InputError(
@@ -107,7 +116,7 @@ class SiteDataset:
         group: list[Example] = []
         for index in rng.permutation(len(self._series)):
             group.append(self._example(self._series[index], rng))
-            if sum(len(example.inputs) for example in group) > 3 * PIECE_ROWS:
+            if sum(len(example.inputs) for example in group) > GROUP_ROWS:
                 yield group
                 group = []
         if group:
@@ -122,15 +131,13 @@ class SiteDataset:
         return self._held_out(self._test)
 
     def as_recorded(self) -> Iterator[Example]:
-        labelled = (
-            self._series if not self._recipe.cleaning else self._labelled(self._train, clean=False)
-        )
+        labelled = self._series
+        if self._recipe.cleaning:
+            labelled = self._labelled(self._train, clean=False)
         return (featurise(series, self.spec, self._recipe.injection) for series in labelled)
 
     def futures(self, rng: np.random.Generator) -> Iterator[Futures]:
-        apart_s = (
-            0 if self.rows < PIECE_ROWS else ROWS_APART_S
-        )  # a short history has no row to spare
+        apart_s = 0 if self.rows < PIECE_ROWS else ROWS_APART_S  # a short history needs every row
         return (
             futures_of(series.readings, series.config, series.lead, apart_s)
             for series in self._series
@@ -138,86 +145,82 @@ class SiteDataset:
 
     def held_back_futures(self, part: Part) -> list[Futures]:
         if part not in self._futures:  # export asks for them after each of its stages
+            segments = self._validation if part == "validation" else self._test
             self._futures[part] = [
-                futures_of(
-                    readings[: lead + VALIDATION_ROWS], self._site.station(readings.station), lead
-                )
-                for readings, lead in (self._validation if part == "validation" else self._test)
+                futures_of(readings[: lead + VALIDATION_ROWS], self._config(readings), lead)
+                for readings, lead in segments
             ]
         return self._futures[part]
 
+    def _config(self, readings: Readings) -> StationConfig:
+        return self._site.station(readings.station)
+
     def _held_out(self, parts: Sequence[Segment]) -> list[Example]:
-        labelled, rng = self._labelled(parts), np.random.default_rng(VALIDATION_SEED)
+        labelled = self._labelled(parts, clean=self._recipe.cleaning)
         rows = sum(series.loss_rows for series in labelled)
-        repeats = (
-            min(8, -(-VALIDATION_ROWS // rows)) if self._recipe.synthetic_events and rows else 1
-        )
-        return [self._example(series, rng) for series in labelled * repeats]
+        if self._recipe.synthetic_events and rows:
+            labelled *= min(MAX_REPEATS, math.ceil(VALIDATION_ROWS / rows))
+        rng = np.random.default_rng(VALIDATION_SEED)
+        return [self._example(series, rng) for series in labelled]
 
     def _example(self, series: LabelledSeries, rng: np.random.Generator) -> Example:
         injection = self._recipe.injection
         if self._recipe.synthetic_events:
-            series = inject_anomalies(
-                series,
-                injection,
-                rng,
-                self._patterns[series.readings.station, series.readings.channels],
-            )
+            patterns = self._patterns[series.readings.station, series.readings.channels]
+            series = inject_anomalies(series, injection, rng, patterns)
         return featurise(series, self.spec, injection)
 
-    def _labelled(self, parts: Sequence[Segment], clean: bool = True) -> list[LabelledSeries]:
-        labelled = []
+    def _labelled(self, parts: Sequence[Segment], clean: bool) -> list[LabelledSeries]:
+        """The parts with their labels, in pieces. A piece with nothing to learn is left out."""
+        pieces = []
         for part in parts:
-            start_s, config = (
-                part.readings.times_s[part.lead],
-                self._site.station(part.readings.station),
-            )
-            if clean and self._recipe.cleaning:
-                found = [self._cleaned(run, config) for run in self._regular_runs(part)]
+            if clean:
+                runs = [self._cleaned(run) for run in self._regular_runs(part)]
             else:
-                found = [self._label(part.readings, self._recipe, config)]
-            for series in found:
-                series = replace(
-                    series, lead=int(np.searchsorted(series.readings.times_s, start_s))
-                )
-                labelled += series.pieces(PIECE_ROWS, LEAD_ROWS)
+                runs = [self._label(part.readings, self._recipe, self._config(part.readings))]
+            start_s = part.readings.times_s[part.lead]
+            for series in runs:
+                lead = int(np.searchsorted(series.readings.times_s, start_s))
+                pieces += replace(series, lead=lead).pieces(PIECE_ROWS, LEAD_ROWS)
         return [
-            series
-            for series in labelled
-            if len(series) > WINDOW and np.isfinite(series.readings.values).any()
+            piece
+            for piece in pieces
+            if len(piece) > WINDOW and np.isfinite(piece.readings.values).any()
         ]
 
     def _regular_runs(self, part: Segment) -> list[Readings]:
-        return cleaning.regularise(part.readings, self._site.station(part.readings.station))
+        return cleaning.regularise(part.readings, self._config(part.readings))
 
-    def _cleaned(self, run: Readings, config: StationConfig) -> LabelledSeries:
-        series = self._label(
-            run, self._recipe, config
-        )  # before winsorising, which would hide the extremes
+    def _cleaned(self, run: Readings) -> LabelledSeries:
+        """The run, labelled and then winsorised. The other order would hide the extremes."""
+        series = self._label(run, self._recipe, self._config(run))
         ordinary = series.ordinary & ~cleaning.steep_rows(run)
         return replace(series, readings=cleaning.winsorise(run, self._bounds), ordinary=ordinary)
 
     def _fit_scaling(self) -> FeatureSpec:
+        """The paper's z-score features. It also sets the bounds for winsorising."""
         runs = [run for part in self._train for run in self._regular_runs(part)]
         slots = []
         for name in sorted({name for run in runs for name in run.channels}):
             values = np.concatenate([run.column(name) for run in runs if name in run.channels])
             values = values[np.isfinite(values)]
-            if len(values):
-                low, high = np.quantile(values, [0.01, 0.99]).tolist()
-                self._bounds[name], values = (low, high), values.clip(low, high)
-                slots.append(
-                    Slot(name, float(values.mean()), float(values.std()) if high > low else 1.0)
-                )
+            if not len(values):
+                continue
+            low, high = np.quantile(values, WINSOR_QUANTILES).tolist()
+            self._bounds[name] = (low, high)
+            values = values.clip(low, high)
+            deviation = float(values.std()) if high > low else 1.0
+            slots.append(Slot(name, float(values.mean()), deviation))
         check_channel_count(len(slots), "the files of one paper model")
         return ZScoreFeatures.spec_for(slots)
 
 
-def _check(stations: Sequence[Readings]) -> None:
+def _check_long_enough(stations: Sequence[Readings]) -> None:
     for readings in stations:
         rows = int(np.isfinite(readings.values).any(axis=1).sum())
         if rows < MIN_ROWS:
             raise InputError(
-                f"the history of {readings.station!r} is too short: it has {rows} readings and training needs "
-                f"{MIN_ROWS}, a week at 15 minutes; until then, the starter model needs no training"
+                f"the history of {readings.station!r} is too short: it has {rows} readings and "
+                f"training needs {MIN_ROWS}, a week at 15 minutes; until then, the starter model "
+                "needs no training"
             )

@@ -1,4 +1,4 @@
-"""What the water went on to do after each row, which is all that the outlook is taught. It needs no labels."""
+"""What the water went on to do after each row. The outlook learns from this, with no labels."""
 
 from __future__ import annotations
 
@@ -21,9 +21,7 @@ QUANTILES = (
     *[REACH_CHANCE] * len(REACH_HOURS),
     *[1 - REACH_CHANCE] * len(REACH_HOURS),
 )
-NEAR_S = (
-    10 * MINUTE_S
-)  # a reading this near to a time stands for it, as does the nearest of a slower station
+NEAR_S = 10 * MINUTE_S  # a reading this near to a time stands for it
 ROWS_APART_S = 45 * MINUTE_S  # rows that are closer say nearly the same
 
 
@@ -47,29 +45,42 @@ def futures_of(
     """The futures of rows that lie about `apart_s` apart, after the first `lead`."""
     channels, blocks = feature_blocks(readings, RelativeFeatures.spec, config)
     inputs = np.concatenate([block.inputs for block in blocks])
+    delta = np.concatenate([block.delta for block in blocks])
     table = np.concatenate([block.table for block in blocks], axis=1)
-    values, times_s = np.where(table[ACTIVE], table[VALUE], np.nan), readings.times_s
-    interval_s = float(np.median(np.diff(times_s)))
+    values = np.where(table[ACTIVE], table[VALUE], np.nan)
+    interval_s = float(np.median(np.diff(readings.times_s)))
     rows = np.arange(lead, len(readings), max(1, round(apart_s / interval_s)))
+
+    unit = np.concatenate([block.forecast_unit for block in blocks])[rows]
+    origin = np.concatenate([block.origin for block in blocks])[rows]
+    now = np.where(inputs[rows, :, PRESENT], origin, np.nan)
+    truth = _truth_after(rows, readings.times_s, values, interval_s)
+    changes = (truth - now[..., None]) / unit[..., None]
+    return Futures(channels, inputs, delta, rows, unit, changes.astype(np.float32))
+
+
+def _truth_after(
+    rows: np.ndarray, times_s: np.ndarray, values: np.ndarray, interval_s: float
+) -> np.ndarray:
+    """The value that each head should have forecast, as [rows, channels, head]."""
+    near_s = max(NEAR_S, interval_s / 2)  # at a slow station, the nearest reading will do
 
     def ahead(hours: int) -> tuple[np.ndarray, np.ndarray]:
         """The row that is so many hours after each, and its values."""
         due_s = times_s[rows] + hours * HOUR_S
         later = times_s.searchsorted(due_s + interval_s / 2, side="right") - 1
-        near = (later > rows) & (np.abs(times_s[later] - due_s) <= max(NEAR_S, interval_s / 2))
+        near = (later > rows) & (np.abs(times_s[later] - due_s) <= near_s)
         return later, np.where(near[:, None], values[later], np.nan)
 
-    def extreme(hours: int, of_two: np.ufunc) -> np.ndarray:
+    def extreme(hours: int, pick: np.ufunc) -> np.ndarray:
+        """The lowest or the highest value in so many hours after each row."""
         later, last = ahead(hours)
+        # `reduceat` reduces from each bound to the next, so every second result is of no use.
         bounds = np.column_stack([np.minimum(rows + 1, later), later]).ravel()
-        return np.where(np.isnan(last), np.nan, of_two(of_two.reduceat(values, bounds)[::2], last))
+        before_last = pick.reduceat(values, bounds)[::2]
+        return np.where(np.isnan(last), np.nan, pick(before_last, last))
 
-    truth = [ahead(hours)[1] for hours in OUTLOOK_HOURS for _ in OUTLOOK_QUANTILES]
-    truth += [extreme(hours, of_two) for of_two in (np.fmin, np.fmax) for hours in REACH_HOURS]
-    unit = np.concatenate([block.forecast_unit for block in blocks])[rows]
-    now = np.where(
-        inputs[rows, :, PRESENT], np.concatenate([block.origin for block in blocks])[rows], np.nan
-    )
-    changes = (np.stack(truth, axis=-1) - now[..., None]) / unit[..., None]
-    delta = np.concatenate([block.delta for block in blocks])
-    return Futures(channels, inputs, delta, rows, unit, changes.astype(np.float32))
+    at_hours = [ahead(hours)[1] for hours in OUTLOOK_HOURS for _ in OUTLOOK_QUANTILES]
+    lowest = [extreme(hours, np.fmin) for hours in REACH_HOURS]
+    highest = [extreme(hours, np.fmax) for hours in REACH_HOURS]
+    return np.stack([*at_hours, *lowest, *highest], axis=-1)

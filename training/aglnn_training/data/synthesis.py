@@ -1,7 +1,10 @@
-"""The settings of anomaly injection and augmentation. They are part of the recipe, so a run folder saves them.
+"""The settings of anomaly injection and augmentation. A run folder saves them with its recipe.
 
-A `Range` is drawn from on a log scale, and an `Interval` evenly. `Choices` are all equally likely, so a value may be
-repeated. A `_share` is a probability. Lengths are in rows, and sizes in the channel's usual swings.
+- A `Range` is drawn from on a log scale, and an `Interval` evenly.
+- `Choices` are all equally likely, so a value may be repeated.
+- A `_share` is a probability, and a length is in rows.
+- A `_size` is in the channel's usual swings, unless its comment says otherwise.
+- `_bands` are in widths of the channel's band, which is the middle 98% of its values.
 """
 
 import msgspec
@@ -36,12 +39,10 @@ class Weights(Table, frozen=True):
 
 class Injection(Table, frozen=True):
     weights: Weights = Weights()
-    first_row: int = 80
+    first_row: int = 80  # the features need a past
     rest_rows: int = 24  # always left quiet after an anomaly
-    spacing_rows: Range = (
-        55,
-        275,
-    )  # the mean of the further quiet rows: some stations are busier than others
+    # The mean of the further quiet rows. Some stations are busier than others.
+    spacing_rows: Range = (55, 275)
     turbidity_share: float = 0.6  # of spikes and erratic spells
 
     # Labels. A fault that has lasted should outrank ordinary water, but not a new spill.
@@ -51,9 +52,10 @@ class Injection(Table, frozen=True):
     unseen_weight: float = 0.12  # of a row that people flagged, though no deviation shows it
     brief_rows: int = 16  # the rows of a shorter event weigh more
     held_rows: int = 16  # a slow channel shows its last reading this long
-    # Larger and longer must rank higher. Here a size is in bands: the middle 98% of the channel's values.
+
+    # Severity. A larger or longer anomaly must rank higher.
     severity_gain: float = 1.0  # log odds, for each factor of e in size
-    severity_largest: float = 30
+    severity_largest: float = 30  # in bands
     severity_half_rows: int = 2  # half of it is due after this many rows
     stale_rows: int = 64  # after this many it is no news: above ordinary water, but under the alarm
     stale_severity: float = -1.2
@@ -82,10 +84,7 @@ class Injection(Table, frozen=True):
 
     dropout_rows: Range = (1, 40)
     dropout_least_value: float = 6  # a fall from nearer to zero is no anomaly
-    dropout_left: Interval = (
-        0,
-        0.4,
-    )  # of the value, in the half of dropouts that do not reach zero
+    dropout_left: Interval = (0, 0.4)  # of the value, in the half that do not reach zero
 
     erratic_rows: Range = (16, 700)
     erratic_channels: int = 3  # at most
@@ -111,9 +110,8 @@ class Injection(Table, frozen=True):
     excursion_cycle_hours: tuple[float, ...] = (12.42, 24)
     excursion_cycle_depth: Interval = (0.5, 1)
     excursion_cycle_power: Range = (0.5, 3)
-    excursion_break_share: float = (
-        0.3  # of steps; these begin unseen, so they must be larger than any calibration
-    )
+    # Some steps come unseen, during a break. They must be larger than any calibration.
+    excursion_break_share: float = 0.3
     excursion_break_bands: Range = (7, 25)
     break_rows: Range = (2, 100)
     calibration_bands: Range = (0.3, 5)
@@ -124,9 +122,7 @@ class Injection(Table, frozen=True):
     pattern_alone_spacing_rows: Range = (300, 1200)
     pattern_size: Range = (0.7, 1.4)  # times its own
     pattern_weight: float = 2
-    pattern_severity: float = (
-        -4
-    )  # it must stay quiet when the weights are averaged with the starter's
+    pattern_severity: float = -4  # so that it stays quiet after averaging with the starter
     lookalike_larger_share: float = 0.25
     lookalike_larger: Range = (3, 10)
     lookalike_longer: Range = (2, 6)
