@@ -1,4 +1,4 @@
-"""Water-quality anomaly detection for edge boards. docs/python-api.md describes the names listed here."""
+"""Water-quality anomaly detection for edge boards. docs/python-api.md describes these names."""
 
 import os
 from importlib import import_module
@@ -9,7 +9,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __version__ = "0.3.0"
 
-_HOMES = {
+_HOMES = {  # the module that defines each public name
     "AglnnError": "errors",
     "InputError": "errors",
     "Readings": "readings",
@@ -25,7 +25,7 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    """Each name is imported when first used, so that the command line starts at once and the service has no pandas."""
+    """Import a name at its first use, so that commands start fast and the service has no pandas."""
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,4 +1,4 @@
-"""Files and DataFrames in, DataFrames out. The work is done by the readers and the detector that the commands use."""
+"""Files and DataFrames in, DataFrames out, by the readers and detector that the commands use."""
 
 from __future__ import annotations
 
@@ -21,13 +21,11 @@ from aglnn_edge.messages import Event
 from aglnn_edge.model import Model
 from aglnn_edge.readings import DEFAULT_STATION, Readings
 
-_PER_CHANNEL = {
-    "expected": "expected",
-    "low": "low",
-    "high": "high",
-    "attention": "attention",
-    "flag": "flags",
-}
+_LEVELS = ["green", "orange", "red"]
+_EVENT_COLUMNS = [
+    *("id", "station", "kind", "level", "start", "end", "channels", "summary", "causes"),
+    *("minor", "upstream", "travel_s", "raised", "ending", "forecast"),
+]
 
 
 class Scored(NamedTuple):
@@ -44,16 +42,15 @@ def read_file(
     encoding: str | None = None,
     mappings: str | Sequence[str] = (),
 ) -> pd.DataFrame:
-    """Any file that the commands read, as a clean table in UTC. `attrs["notices"]` says what was understood."""
+    """Any file that the commands read, as a clean table in UTC.
+
+    Its `attrs["notices"]` says how the file was understood.
+    """
     if date_order not in (None, *DATE_ORDERS):
         raise InputError(f"date_order must be one of {', '.join(DATE_ORDERS)}, not {date_order!r}")
-    options = ReadOptions(
-        timezone,
-        date_order,
-        year,
-        encoding,
-        (mappings,) if isinstance(mappings, str) else (*mappings,),
-    )
+    if isinstance(mappings, str):
+        mappings = [mappings]
+    options = ReadOptions(timezone, date_order, year, encoding, tuple(mappings))
     table = read_files([Path(each) for each in (path, *more)], options)
     frame = pd.concat(map(_frame_of_readings, table.stations))
     frame.attrs["notices"] = table.notices
@@ -61,7 +58,7 @@ def read_file(
 
 
 def to_readings(frame: pd.DataFrame, *, timezone: str | None = None) -> list[Readings]:
-    """Each station's rows, ready for `Detector.push`. `timezone` is that of times which state none."""
+    """Each station's rows, ready for `Detector.push`. `timezone` is for times that state none."""
     if not isinstance(frame, pd.DataFrame):
         raise InputError(
             f"give a DataFrame, not a {type(frame).__name__}; read_file() makes one from a file"
@@ -76,25 +73,22 @@ def score(
     config: SiteConfig | StationConfig | str | Path | None = None,
     timezone: str | None = None,
 ) -> Scored:
-    """Score a table as the live service would. `model` may be a folder with a bundle for each station."""
+    """Score a table as the live service would. `model` may be a folder of bundles, by station."""
     if isinstance(config, StationConfig):
         config = SiteConfig(defaults=config)
     site = config if isinstance(config, SiteConfig) else load_config(config or None)
-    frames, river = [], River(site)
+    stations = to_readings(frame, timezone=timezone)
+    river = River(site)
     notices: list[str] = []
-    for readings, detector in detectors_for(
-        to_readings(frame, timezone=timezone), model, site, notices.append
-    ):
-        frames += [
-            _frame_of_results(results)
-            for results in river.stream(detector, readings)
-            if len(results)
-        ]
+    frames = []
+    for readings, detector in detectors_for(stations, model, site, notices.append):
+        for results in river.stream(detector, readings):
+            if len(results):
+                frames.append(_frame_of_results(results))
     scores = pd.concat(frames)
     scores.attrs["notices"] = notices
-    return Scored(
-        scores, _frame_of_events(list({event.id: event for event in river.replay()}.values()))
-    )
+    last_revisions = {event.id: event for event in river.replay()}
+    return Scored(scores, _frame_of_events(list(last_revisions.values())))
 
 
 def _frame_of_readings(readings: Readings) -> pd.DataFrame:
@@ -105,45 +99,40 @@ def _frame_of_readings(readings: Readings) -> pd.DataFrame:
 
 
 def _frame_of_results(results: Results) -> pd.DataFrame:
+    levels = [decision.level for decision in results.decisions]
     columns = {
         "score": results.score,
         "alarm": results.alarm,
-        "level": pd.Categorical(
-            [step.level for step in results.decisions], ["green", "orange", "red"], ordered=True
-        ),
+        "level": pd.Categorical(levels, _LEVELS, ordered=True),
         "threshold": results.threshold,
         "lambda": results.time_constant,
     }
-    for prefix, attribute in _PER_CHANNEL.items():
-        columns.update(
-            zip((f"{prefix}_{name}" for name in results.channels), getattr(results, attribute).T)
-        )
+    tables = {  # each is [step, channel]
+        "expected": results.expected,
+        "low": results.low,
+        "high": results.high,
+        "attention": results.attention,
+        "flag": results.flags,
+    }
     for prefix, (hours, part) in {**MEDIAN_COLUMNS, **RANGE_COLUMNS}.items():
-        columns.update(
-            zip(
-                (f"{prefix}_{name}" for name in results.channels),
-                results.forecast[..., hours, part].T,
-            )
-        )
+        tables[prefix] = results.forecast[..., hours, part]
+    for prefix, table in tables.items():
+        for channel, column in zip(results.channels, table.T):
+            columns[f"{prefix}_{channel}"] = column
     return _frame(results.station, results.times_s, columns)
 
 
 def _frame_of_events(events: list[Event]) -> pd.DataFrame:
-    columns = ["id", "station", "kind", "level", "start", "end", "channels", "summary", "causes"]
-    columns += ["minor", "upstream", "travel_s", "raised", "ending", "forecast"]
-    frame = pd.DataFrame(msgspec.to_builtins(events), columns=columns).set_index("id")
-    return frame.assign(
-        **{
-            name: pd.to_datetime(frame[name], utc=True, format="ISO8601")
-            for name in ("start", "end")
-        }
-    )
+    frame = pd.DataFrame(msgspec.to_builtins(events), columns=_EVENT_COLUMNS).set_index("id")
+    for name in ("start", "end"):
+        frame[name] = pd.to_datetime(frame[name], utc=True, format="ISO8601")
+    return frame
 
 
 def _frame(station: str, times_s: np.ndarray, columns: dict[str, Any]) -> pd.DataFrame:
-    index = pd.to_datetime(np.round(times_s * 1000).astype(np.int64), unit="ms", utc=True).rename(
-        "timestamp"
-    )
-    return pd.DataFrame(
-        {**({"station": station} if station != DEFAULT_STATION else {}), **columns}, index
-    )
+    """A table indexed by time. It has a column for the station only if that has a name."""
+    times_ms = np.round(times_s * 1000).astype(np.int64)
+    index = pd.to_datetime(times_ms, unit="ms", utc=True).rename("timestamp")
+    if station != DEFAULT_STATION:
+        columns = {"station": station, **columns}
+    return pd.DataFrame(columns, index)

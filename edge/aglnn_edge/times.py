@@ -14,8 +14,12 @@ HOUR_S = 3600.0
 DAY_S = 86400.0
 WEEK_S = 7 * DAY_S
 
+MAX_OFFSET_HOURS = 14  # no place is further from UTC
 UTC_OFFSET = re.compile(
-    r"(?:UTC|GMT|^\W*?) ?([-+−]) ?(\d\d?)(?::?([0-5]\d)|(\.5|\.75))?(?![\d-])", re.IGNORECASE
+    r"(?:UTC|GMT|^\W*?) ?(?P<sign>[-+−]) ?(?P<hours>\d\d?)"
+    r"(?::?(?P<minutes>[0-5]\d)|(?P<fraction>\.5|\.75))?"
+    r"(?![\d-])",
+    re.IGNORECASE,
 )
 _EPOCH = datetime(1970, 1, 1)
 _UNIT_S = {
@@ -31,6 +35,7 @@ _DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)\s*(ms|min|[smhdw])\s*")
 
 
 def format_time(time_s: float) -> str:
+    """2026-05-01T02:15:00Z, with milliseconds only if there are any."""
     moment = _EPOCH + timedelta(milliseconds=round(time_s * 1000))
     return moment.isoformat(timespec="milliseconds" if moment.microsecond else "seconds") + "Z"
 
@@ -44,34 +49,37 @@ def format_local(time_s: float, zone: tzinfo) -> str:
     """A time for a sentence that a person reads: 2026-05-01 02:15 CST."""
     moment = (_EPOCH + timedelta(seconds=time_s)).replace(tzinfo=timezone.utc)
     local = moment.astimezone(zone)
-    unnamed = isinstance(zone, timezone) and local.utcoffset()
-    return local.strftime("%Y-%m-%d %H:%M UTC%z" if unnamed else "%Y-%m-%d %H:%M %Z")
+    is_bare_offset = isinstance(zone, timezone) and local.utcoffset()
+    return local.strftime("%Y-%m-%d %H:%M UTC%z" if is_bare_offset else "%Y-%m-%d %H:%M %Z")
 
 
 def find_zone(name: str) -> tzinfo:
+    if name.upper() == "UTC":
+        return timezone.utc
     offset = UTC_OFFSET.fullmatch(name)
-    zone = (
-        timezone.utc
-        if name.upper() == "UTC"
-        else zone_of_offset(offset)
-        if offset
-        else _region(name)
-    )
+    zone = zone_of_offset(offset) if offset else _zone_of_region(name)
     if zone is None:
         raise InputError(
-            f"unknown time zone {name!r}; use a name such as Asia/Shanghai or an offset such as UTC+8"
+            f"unknown time zone {name!r}; "
+            "use a name such as Asia/Shanghai or an offset such as UTC+8"
         )
     return zone
 
 
 def zone_of_offset(found: re.Match[str]) -> tzinfo | None:
-    """From a match of `UTC_OFFSET`. None if no place is that far from UTC."""
-    hours = int(found[2]) + int(found[3] or 0) / 60 + float(found[4] or 0)
-    return timezone(timedelta(hours=hours if found[1] == "+" else -hours)) if hours <= 14 else None
+    """The zone that a match of `UTC_OFFSET` gives, or None if no place is that far from UTC."""
+    hours = int(found["hours"]) + int(found["minutes"] or 0) / 60 + float(found["fraction"] or 0)
+    if hours > MAX_OFFSET_HOURS:
+        return None
+    return timezone(timedelta(hours=hours if found["sign"] == "+" else -hours))
 
 
-def _region(name: str) -> tzinfo | None:
-    """dateutil also takes a file's path, and POSIX rules, in which CST+8 is eight hours behind UTC."""
+def _zone_of_region(name: str) -> tzinfo | None:
+    """Look up a name such as Asia/Shanghai.
+
+    dateutil also takes a file's path, and POSIX rules, in which CST+8 is eight hours behind UTC.
+    Both give None here.
+    """
     from dateutil import tz
 
     zone = tz.gettz(name) if re.fullmatch(r"\w[\w/+ -]*", name) else None
@@ -87,6 +95,7 @@ def parse_duration(text: str) -> float:
 
 
 def format_duration(seconds: float) -> str:
+    """In the largest unit that fits: 45 s, 1.5 min, 36 h or 2 days."""
     for unit, size_s, smallest in (("days", DAY_S, 2), ("h", HOUR_S, 1), ("min", MINUTE_S, 1)):
         if seconds >= smallest * size_s:
             return f"{round(seconds / size_s, 1):g} {unit}"

@@ -1,4 +1,4 @@
-"""Run as a new process: loads a model, scores a day one reading at a time, and prints what that cost."""
+"""Runs as a new process: loads a model, scores a day's readings singly, and prints the cost."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from aglnn_edge.simulate import simulate_station
 
 
 def peak_memory_mb() -> float:
-    """On Linux `ru_maxrss` carries over from the parent process, so /proc is asked."""
+    """Asks /proc on Linux, where `ru_maxrss` carries over from the parent process."""
     for line in read_fact(Path("/proc/self/status")).splitlines():
         if line.startswith("VmHWM:"):
             return int(line.split()[1]) / 1024
@@ -23,16 +23,14 @@ def peak_memory_mb() -> float:
 
 
 def main(model_path: str, backend: str, started_s: str) -> None:
-    detector, readings = Detector(load_model(model_path, backend)), simulate_station(days=1)
+    detector = Detector(load_model(model_path, backend))
+    readings = simulate_station(days=1)
     detector.push(readings[:1])
     cold_start_s = time.time() - float(started_s)
     for row in range(1, len(readings)):
         detector.push(readings[row : row + 1])
-    print(
-        json.dumps(
-            {"cold_start_s": round(cold_start_s, 3), "peak_memory_mb": round(peak_memory_mb(), 1)}
-        )
-    )
+    costs = {"cold_start_s": round(cold_start_s, 3), "peak_memory_mb": round(peak_memory_mb(), 1)}
+    print(json.dumps(costs))
 
 
 if __name__ == "__main__":

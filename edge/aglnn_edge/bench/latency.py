@@ -1,4 +1,4 @@
-"""Timing a reading from its publication to its score's arrival, through a service that nothing else can see."""
+"""Times a reading from its publication to its score's arrival, through a private service."""
 
 from __future__ import annotations
 
@@ -20,25 +20,24 @@ from aglnn_edge.mqtt.session import Session
 from aglnn_edge.mqtt.topics import station_topic
 from aglnn_edge.service.background import running
 from aglnn_edge.service.daemon import ServiceOptions
-from aglnn_edge.simulate import simulate_station
+from aglnn_edge.simulate import DAY_ROWS, simulate_station
 
-WARMUP_READINGS = 120
+WARMUP_READINGS = 120  # not timed, since the detector needs a day of them before it scores
 PAUSE_S = 0.005  # so that each reading finds the service idle
 TIMEOUT_S = 10.0
 
 
 class PrivateSession(Session):
-    """Puts a prefix before every topic, and leaves no session, will or retained message at the broker."""
+    """Prefixes every topic, and leaves no session, will or retained message at the broker."""
 
-    # Under aglnn/ for the broker's access rules, and too deep for any service or consumer to take as a station's.
+    # Under aglnn/ for the broker's access rules, and too deep to be taken for a station's topic.
     PREFIX = f"aglnn/bench-{secrets.token_hex(6)}/"
 
     def __init__(
         self, endpoint: Endpoint, _client_id: str, filters: Sequence[str], *_: object
     ) -> None:
-        super().__init__(
-            endpoint, "", [self.PREFIX + topic_filter for topic_filter in filters], [], None
-        )
+        private_filters = [self.PREFIX + topic_filter for topic_filter in filters]
+        super().__init__(endpoint, "", private_filters, [], None)
 
     def publish(self, topic: str, payload: bytes, *, retain: bool = False) -> int:
         return super().publish(self.PREFIX + topic, payload)
@@ -62,7 +61,8 @@ def time_publish_to_score(
 
 
 def time_round_trips(broker: Connection, count: int, prefix: str = "") -> list[float]:
-    readings = simulate_station((WARMUP_READINGS + count) / 96, station="bench")
+    """Send readings singly to a running service. Returns the microseconds until each score."""
+    readings = simulate_station((WARMUP_READINGS + count) / DAY_ROWS, station="bench")
     topic = prefix + station_topic(readings.station, "readings")
     broker.subscribe([prefix + station_topic(readings.station, "score")])
     times_us = []

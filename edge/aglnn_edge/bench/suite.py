@@ -24,10 +24,11 @@ from aglnn_edge.errors import AglnnError
 from aglnn_edge.host.hardware import describe_hardware
 from aglnn_edge.model import Model, load_model, reference
 from aglnn_edge.mqtt.endpoint import Endpoint
-from aglnn_edge.simulate import add_events, simulate_station
+from aglnn_edge.simulate import DAY_ROWS, add_events, simulate_station
 
 REPORT_VERSION = 1
-WARM_UP = 300
+WARM_UP = 300  # calls that are not timed, while caches fill and the CPU speeds up
+MAX_MQTT_READINGS = 1000  # each takes milliseconds, and a write to the card
 SEED_DAYS = 40  # fills the detector's memory, so that it is timed as it will run for years
 
 
@@ -39,20 +40,23 @@ def run_suite(
     folder: Path,
     broker: Endpoint | None = None,
 ) -> dict[str, Any]:
-    """The figures at the top level are those of the back end that `run` would take."""
-    measured, skipped = {}, {}
-    for name in ("cpu", "tensorrt") if backend == "auto" else (backend,):
+    """Build the report. Its top-level figures are those of the back end that `run` would take."""
+    names = ["cpu", "tensorrt"] if backend == "auto" else [backend]
+    measured = {}
+    skipped = {}
+    for name in names:
         try:
             model = load_model(model_path, name)
         except AglnnError as error:
-            if name in (backend, "cpu"):
+            if name in (backend, "cpu"):  # only a GPU that was not asked for may be missing
                 raise
             skipped[name] = str(error)
-        else:
-            measured[name] = {**measure(model, steps), **cold_start(model_path, name)}
-            if broker:
-                taken_us = time_publish_to_score(broker, model_path, name, min(steps, 1000))
-                measured[name]["mqtt_us"] = percentiles(taken_us)
+            continue
+        measured[name] = {**measure(model, steps), **cold_start(model_path, name)}
+        if broker:
+            count = min(steps, MAX_MQTT_READINGS)
+            taken_us = time_publish_to_score(broker, model_path, name, count)
+            measured[name]["mqtt_us"] = percentiles(taken_us)
     chosen = load_model(model_path, backend)
     report = {
         "version": REPORT_VERSION,
@@ -75,30 +79,38 @@ def run_suite(
 
 
 def measure(model: Model, steps: int) -> dict[str, Any]:
-    count, windows = WARM_UP + steps, model.backend.open()
-    features, delta = reference.inputs(model.manifest.features.width, WARM_UP, len(PAPER_CHANNELS))
-    calls = [(features[row % WARM_UP][None], delta[row % WARM_UP][None]) for row in range(count)]
-    step_us = time_each_us(lambda call: windows.advance(*call), calls)
+    """Time the network alone, and then the whole detector on a backlog and on live readings."""
+    step_us = _time_network_us(model, steps)
 
-    readings = add_events(simulate_station(SEED_DAYS + count / 96))
-    detector, past = Detector(model), readings[:-count]
+    live_count = WARM_UP + steps
+    readings = add_events(simulate_station(SEED_DAYS + live_count / DAY_ROWS))
+    backlog = readings[:-live_count]
+    detector = Detector(model)
     start_s = time.perf_counter()
-    for _ in detector.stream(past):
+    for _ in detector.stream(backlog):
         pass
-    rows_per_s = len(past) / (time.perf_counter() - start_s)
-    detector_us = time_each_us(
-        detector.push, [readings[row : row + 1] for row in range(len(past), len(readings))]
-    )
+    backlog_s = time.perf_counter() - start_s
+
+    live = [readings[row : row + 1] for row in range(len(backlog), len(readings))]
+    detector_us = time_each_us(detector.push, live)[WARM_UP:]
     return {
-        "step_us": percentiles(step_us[WARM_UP:]),
-        "detector_us": percentiles(detector_us[WARM_UP:]),
-        "live_per_s": round(1e6 / float(np.mean(detector_us[WARM_UP:]))),
-        "backlog_per_s": round(rows_per_s),
+        "step_us": percentiles(step_us),
+        "detector_us": percentiles(detector_us),
+        "live_per_s": round(1e6 / float(np.mean(detector_us))),
+        "backlog_per_s": round(len(backlog) / backlog_s),
     }
 
 
+def _time_network_us(model: Model, steps: int) -> list[float]:
+    windows = model.backend.open()
+    features, delta = reference.inputs(model.manifest.features.width, WARM_UP, len(PAPER_CHANNELS))
+    rows = (step % WARM_UP for step in range(WARM_UP + steps))
+    calls = [(features[row][None], delta[row][None]) for row in rows]
+    return time_each_us(lambda call: windows.advance(*call), calls)[WARM_UP:]
+
+
 def measure_disk(folder: Path) -> dict[str, float]:
-    """Nothing if it cannot be written, as on a board without sudo."""
+    """Time synced writes. It is empty if this user cannot write, as on a board without sudo."""
     try:
         return percentiles(time_synced_writes_us(folder))
     except OSError:
@@ -106,24 +118,21 @@ def measure_disk(folder: Path) -> dict[str, float]:
 
 
 def cold_start(model_path: Path, backend: str) -> dict[str, float]:
-    command = [
-        sys.executable,
-        "-m",
-        "aglnn_edge.bench.cold_start",
-        str(model_path),
-        backend,
-        str(time.time()),
-    ]
+    """The time that a new process takes to its first score, and its peak memory."""
+    program = [sys.executable, "-m", "aglnn_edge.bench.cold_start"]
+    command = [*program, str(model_path), backend, str(time.time())]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
-        raise AglnnError(
-            f"a new process could not score on {backend}: {done.stderr.strip().splitlines()[-1:]}"
-        )
+        last_line = done.stderr.strip().rpartition("\n")[2]
+        cause = last_line or f"exit status {done.returncode}"
+        raise AglnnError(f"a new process could not score on {backend}: {cause}")
     return json.loads(done.stdout.splitlines()[-1])
 
 
 def _versions() -> dict[str, str]:
-    modules = [np, onnxruntime, *filter(None, [sys.modules.get("tensorrt")])]
+    modules = [np, onnxruntime]
+    if tensorrt := sys.modules.get("tensorrt"):
+        modules.append(tensorrt)
     return {
         "aglnn-edge": __version__,
         "python": platform.python_version(),

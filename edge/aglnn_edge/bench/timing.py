@@ -12,12 +12,14 @@ import numpy as np
 
 T = TypeVar("T")
 
+PERCENTILES = {"p50": 50, "p95": 95, "p99": 99, "max": 100}
 SYNCED_WRITES = 100
 COMMIT_BYTES = 32 << 10  # about what the store's log takes for one reading
 
 
 def time_each_us(call: Callable[[T], object], inputs: Sequence[T]) -> list[float]:
-    clock, taken_us = time.perf_counter, []
+    clock = time.perf_counter
+    taken_us = []
     for each in inputs:
         start_s = clock()
         call(each)
@@ -26,7 +28,7 @@ def time_each_us(call: Callable[[T], object], inputs: Sequence[T]) -> list[float
 
 
 def time_synced_writes_us(folder: Path) -> list[float]:
-    """On the disk that holds, or will hold, this folder. It leaves nothing there."""
+    """Time commits on the disk that holds, or will hold, this folder. It leaves nothing there."""
     nearest = next(path for path in (folder, *folder.parents) if path.is_dir())
     with tempfile.TemporaryFile(dir=nearest, buffering=0) as file:
 
@@ -38,9 +40,5 @@ def time_synced_writes_us(folder: Path) -> list[float]:
 
 
 def percentiles(taken_us: Sequence[float]) -> dict[str, float]:
-    return dict(
-        zip(
-            ("p50", "p95", "p99", "max"),
-            np.percentile(taken_us, [50, 95, 99, 100]).round(1).tolist(),
-        )
-    )
+    values = np.percentile(taken_us, list(PERCENTILES.values()))
+    return dict(zip(PERCENTILES, values.round(1).tolist()))

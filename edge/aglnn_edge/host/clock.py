@@ -1,4 +1,4 @@
-"""The board's two clocks: one that tells the date and may jump, and one that only moves forward."""
+"""The board's two clocks: one tells the date and may jump, and one only moves forward."""
 
 from __future__ import annotations
 
@@ -11,15 +11,20 @@ class Instant(NamedTuple):
     steady_s: float  # carries on across restarts, so deadlines can be saved
 
     def to_wall(self, steady_s: float) -> int:
+        """The date of a time on the steady clock, by what the wall clock says now."""
         return round(self.wall_s + steady_s - self.steady_s)
 
 
 class Clock:
-    """`now` stands still within a turn of the loop."""
+    """Reads both clocks at each `tick`, so that `now` stands still within a turn of the loop.
+
+    The steady clock goes on from the instant that the last run `saved`, plus the time since.
+    """
 
     def __init__(self, saved: Sequence[float] | None = None) -> None:
         wall_s, steady_s = saved or (time.time(), 0.0)
-        self._offset_s = steady_s + max(0.0, time.time() - wall_s) - time.monotonic()
+        stopped_for_s = max(0.0, time.time() - wall_s)
+        self._offset_s = steady_s + stopped_for_s - time.monotonic()
         self.tick()
 
     def tick(self) -> Instant:

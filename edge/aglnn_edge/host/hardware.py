@@ -1,4 +1,4 @@
-"""What the board says of itself. A fact that this machine does not offer is None."""
+"""What the board says of itself. A fact that this machine does not offer is None, or empty."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
-# The bits of `vcgencmd get_throttled`. The same four, 16 bits up, say that it has happened since boot.
+# The lowest bits of `vcgencmd get_throttled`. Higher up, they are given again for since boot.
 _PI_THROTTLES = ("under-voltage", "frequency capped", "throttled", "soft temperature limit")
-_RTC_UNSET_S = (
-    1_577_836_800  # 2020; a real-time clock that has lost power starts again in 1970 or 2000
-)
+_PI_FIRST_BITS = {"now": 0, "since boot": 16}
+_RTC_UNSET_S = 1_577_836_800  # 2020; a real-time clock that lost power restarts in 1970 or 2000
+_COMMAND_TIMEOUT_S = 20  # so that a command which hangs cannot hold up `doctor` or an install
 
 
 class Hardware(NamedTuple):
@@ -61,48 +61,46 @@ def clock_is_unset(root: Path = Path("/")) -> bool:
     """
     times = [read_fact(path) for path in root.glob("sys/class/rtc/rtc*/since_epoch")]
     times_s = [int(text) for text in times if text.isdigit()]
-    return (
-        bool(times_s)
-        and max(times_s) < _RTC_UNSET_S
-        and not (root / "run/systemd/timesync/synchronized").exists()
-    )
+    if not times_s or max(times_s) >= _RTC_UNSET_S:
+        return False
+    return not (root / "run/systemd/timesync/synchronized").exists()
 
 
 def _throttling(root: Path) -> str | None:
-    """A Pi's firmware keeps flags. Elsewhere, the kernel's cooling devices say whether they hold the CPU back."""
-    flags = re.search(r"0x[0-9a-f]+", output_of("vcgencmd", "get_throttled"))
-    if flags:
-        bits = {"now": int(flags[0], 16), "since boot": int(flags[0], 16) >> 16}
-        named = [
-            f"{name} {when}"
-            for when in bits
-            for bit, name in enumerate(_PI_THROTTLES)
-            if bits[when] >> bit & 1
-        ]
-        return ", ".join(named) or "none"
-    coolers = [
-        path
-        for path in root.glob("sys/class/thermal/cooling_device*")
-        if "cpu" in read_fact(path / "type")
+    """What holds the CPU back, by a Pi's firmware or else by the kernel's cooling devices."""
+    if flags := re.search(r"0x[0-9a-f]+", output_of("vcgencmd", "get_throttled")):
+        return _name_pi_throttles(int(flags[0], 16))
+    devices = root.glob("sys/class/thermal/cooling_device*")
+    states = [
+        read_fact(path / "cur_state") for path in devices if "cpu" in read_fact(path / "type")
     ]
-    if not coolers:
+    if not states:
         return None
-    return (
-        "throttled now" if any(read_fact(path / "cur_state") != "0" for path in coolers) else "none"
-    )
+    return "none" if all(state == "0" for state in states) else "throttled now"
+
+
+def _name_pi_throttles(flags: int) -> str:
+    names = []
+    for when, first_bit in _PI_FIRST_BITS.items():
+        for bit, name in enumerate(_PI_THROTTLES, first_bit):
+            if flags & (1 << bit):
+                names.append(f"{name} {when}")
+    return ", ".join(names) or "none"
 
 
 def output_of(*command: str) -> str:
-    """Empty where the system lacks the command or it does not answer."""
+    """What a command prints, or "" if the system lacks it or it does not answer."""
     try:
-        return subprocess.run(
-            command, capture_output=True, text=True, errors="replace", timeout=20
-        ).stdout.strip()
+        done = subprocess.run(
+            command, capture_output=True, text=True, errors="replace", timeout=_COMMAND_TIMEOUT_S
+        )
     except (OSError, subprocess.TimeoutExpired):
         return ""
+    return done.stdout.strip()
 
 
 def read_fact(path: Path) -> str:
+    """The text of a small file, as in /proc or /sys, or "" if it cannot be read."""
     try:
         return path.read_text(errors="replace").strip("\0\n ")
     except OSError:

@@ -13,12 +13,15 @@ LINES_PER_WINDOW = 10  # of one kind
 WINDOW_S = 60.0
 MAX_LINE_CHARS = 1000
 
-_PRIORITIES = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4}
+_PRIORITIES = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4}  # syslog's
+_ERROR_PRIORITY = 3
 
 log = logging.getLogger("aglnn")
 
 
 class LineHandler(logging.StreamHandler):
+    """Holds back a flood of one kind of line, and counts it in the next that is shown."""
+
     def __init__(self) -> None:
         super().__init__()
         self._for_journal = "JOURNAL_STREAM" in os.environ
@@ -41,9 +44,10 @@ class LineHandler(logging.StreamHandler):
         if self._held_back[record.msg]:
             line += f" ({self._held_back.pop(record.msg)} more like this were not shown)"
         if self._for_journal:
-            return f"<{_PRIORITIES.get(record.levelno, 3)}>{line}"
+            return f"<{_PRIORITIES.get(record.levelno, _ERROR_PRIORITY)}>{line}"
         severity = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
-        return f"{time.strftime('%H:%M:%S', time.localtime(record.created))} {severity}{line}"
+        time_of_day = time.strftime("%H:%M:%S", time.localtime(record.created))
+        return f"{time_of_day} {severity}{line}"
 
 
 def start_logging(level: int = logging.INFO) -> None:

@@ -1,4 +1,4 @@
-"""What the detector tells the world. Times are ISO 8601 in UTC. `status` has what the service adds."""
+"""What the detector tells the world. Times are ISO 8601 in UTC. `status` has the service's part."""
 
 from typing import Dict, List, Literal, Optional
 
@@ -65,7 +65,7 @@ class ChannelDetail(msgspec.Struct):
 
 
 class Score(msgspec.Struct, omit_defaults=True):
-    """The verdict on one step. The fields after `values` are sent only if the config asks for detail."""
+    """The verdict on one step. The fields after `values` are sent only if the config asks."""
 
     station: str
     timestamp: str
@@ -73,9 +73,7 @@ class Score(msgspec.Struct, omit_defaults=True):
     alarm: int
     level: Optional[Level]  # null while warming up, so that no one reads it as green
     model: str
-    values: Optional[Dict[str, float]] = (
-        None  # in the channels' units, without those that are missing or failed
-    )
+    values: Optional[Dict[str, float]] = None  # in the channels' units; none missing or failed
     threshold: Optional[float] = None
     time_constant: Optional[float] = msgspec.field(default=None, name="lambda")
     channels: Optional[Dict[str, ChannelDetail]] = None
@@ -123,11 +121,9 @@ class Event(msgspec.Struct):
     upstream: Optional[str] = None  # the id of the event up the river that this one follows
     travel_s: Optional[float] = None  # and how long the change took from there
     raised: int = 0  # how many times it has turned red, also anew while it was red
-    eased: bool = (
-        False  # its red has gone off, so it lights orange; `level` stays the worst that it reached
-    )
-    returned_after_s: Optional[float] = (
-        None  # how long the readings had been clear, if the newest red is a return
-    )
+    # Its red has gone off, so it lights orange. `level` stays the worst that it reached.
+    eased: bool = False
+    # How long the readings had been clear, if the newest red is a return.
+    returned_after_s: Optional[float] = None
     ending: Optional[Ending] = None  # null while it is open
     forecast: Optional[Forecast] = None

@@ -26,7 +26,7 @@ Gravity = Literal["minor", "orange", "red", "harmful"]
 
 
 class Snoozed(msgspec.Struct):
-    """A snooze that is in force. The fields after `note` say what the event was like when it was set."""
+    """A snooze in force. The fields after `note` describe the event at the time that it was set."""
 
     event: str  # the id of the one that it was set on
     station: str
@@ -44,9 +44,7 @@ class StationStatus(msgspec.Struct):
     station: str
     state: State
     why: str
-    level: Optional[
-        Level
-    ]  # the worst open event's; never green unless the station is being watched
+    level: Optional[Level]  # the worst open event's; never green unless the station is watched
     device: str
     model: str
     model_source: str  # installed, given, starter, or fallback
@@ -61,16 +59,15 @@ class StationStatus(msgspec.Struct):
     incoming: List[str] = []  # a warning of each change that is on its way down the river
     use: str = ""  # what the water is for, which picks the built-in levels
     levels: List[FixedLevel] = []
-    notes: List[
-        str
-    ] = []  # what is not watched: channels with no level, levels with no channel, no forecast
+    # What is not watched: channels with no level, levels with no channel, or no forecast.
+    notes: List[str] = []
     forecast: Dict[str, List[Outlook]] = {}  # by channel, made at `last_reading`
     snoozes: List[Snoozed] = []
     service_due: Optional[str] = None  # when its next visit is due, if it has service_every
 
     @property
     def urgency(self) -> int:
-        """Sorts the worst first."""
+        """A key that sorts the worst station first."""
         words = (self.state, self.level, "incoming" if self.incoming else None)
         return min(_URGENCY.index(word) for word in words if word in _URGENCY)
 
@@ -81,7 +78,7 @@ class StationStatus(msgspec.Struct):
 
     @property
     def headline(self) -> object:
-        """All but what changes with every reading."""
+        """A value to compare, which changes with the station's condition, not with each reading."""
         condition = self.state, self.why, self.level, self.model, self.model_source
         return condition, self.open_events, self.incoming, self.snoozes
 
@@ -135,19 +132,24 @@ class Pushed(msgspec.Struct):
     release: Optional[str] = None
 
     def differences(self, device: "DeviceStatus", stations: List[StationStatus]) -> List[str]:
-        running = {
-            each.station: each.model for each in stations if each.device == device.device
-        } or {"": device.model}
-        models = any(
-            self.models.get(name, self.models.get("", model)) != model
-            for name, model in running.items()
+        """Which of its model, settings and software are not what was pushed to the board."""
+        names = []
+        if not self._has_models(device, stations):
+            names.append("model")
+        if self.settings not in (None, device.settings):
+            names.append("settings")
+        if device.software and self.release not in (None, device.software.running.id):
+            names.append("software")
+        return names
+
+    def _has_models(self, device: "DeviceStatus", stations: List[StationStatus]) -> bool:
+        running = {each.station: each.model for each in stations if each.device == device.device}
+        if not running:
+            running = {"": device.model}
+        for_all = self.models.get("")
+        return all(
+            self.models.get(station, for_all) in (None, model) for station, model in running.items()
         )
-        settings = self.settings not in (None, device.settings)
-        software = device.software is not None and self.release not in (
-            None,
-            device.software.running.id,
-        )
-        return ["model"] * models + ["settings"] * settings + ["software"] * software
 
 
 class DeviceStatus(msgspec.Struct):
@@ -172,9 +174,10 @@ class DeviceStatus(msgspec.Struct):
 
     @property
     def headline(self) -> object:
-        """All but what changes with every reading."""
+        """A value to compare, which changes with the board's condition, not with each reading."""
         runs = self.model, self.backend, self.settings
         return self.online, self.problems, runs, self.update, self.software, self.changes
 
     def stopped(self, why: str) -> "DeviceStatus":
+        """This status as it must be shown once its service is gone."""
         return msgspec.structs.replace(self, online=False, state="offline", problems=[why])

@@ -1,14 +1,16 @@
 """What every back end offers, and the step graph that it runs.
 
-The graph advances all 96 overlapping windows of a station by one step. Row 0 of the state is the oldest window,
-which gives the outputs. The caller then drops that row and appends one of zeros, the newest window.
+The graph advances all 96 overlapping windows of a station by one step. Row 0 of the state is the
+oldest window, which gives the outputs. The caller then drops that row, and appends one of zeros as
+the newest window.
 
     in    features [channels, width]    delta [1, 1]    state [96, hidden]
-    out   event [1, 1]    time_constant [1, 1]    attention [1, channels]    heads [channels, 3 or 20]
-          next_state [96, hidden]
+    out   event [1, 1]    time_constant [1, 1]    attention [1, channels]
+          heads [channels, 3 or 20]    next_state [96, hidden]
 
-A channel's heads are its next reading, the log of that one's spread, and the log odds that it takes part in an event.
-In a model that forecasts, the outlook follows. Each of its figures is the asinh of a change from the newest reading.
+A channel's heads are its next reading, the log of that one's spread, and the log odds that it takes
+part in an event. In a model that forecasts, the outlook follows. Each of its figures is the asinh
+of a change from the newest reading.
 """
 
 from __future__ import annotations
@@ -24,13 +26,18 @@ OUTPUT_NAMES = ("event", "time_constant", "attention", "heads", "next_state")
 FORECAST, LOG_SPREAD, ATTRIBUTION = range(3)  # the columns of `heads`
 STEP_HEADS = 3
 
-# The outlook: these quantiles of the value so many hours ahead; then how low, and how high, it gets within so many.
-OUTLOOK_HOURS, OUTLOOK_QUANTILES = (1, 3, 6), (0.1, 0.5, 0.9)
-REACH_HOURS, REACH_CHANCE = (1, 2, 3, 4), 0.45  # the chance that the value goes further still
+# The outlook starts with these quantiles of the value, so many hours ahead.
+OUTLOOK_HOURS = (1, 3, 6)
+OUTLOOK_QUANTILES = (0.1, 0.5, 0.9)
+# Then come the lowest and the highest value that is reached within so many hours.
+REACH_HOURS = (1, 2, 3, 4)
+REACH_CHANCE = 0.45  # that the value goes further still
 RANGES = slice(0, len(OUTLOOK_HOURS) * len(OUTLOOK_QUANTILES))
 LOWEST = slice(RANGES.stop, RANGES.stop + len(REACH_HOURS))
 HIGHEST = slice(LOWEST.stop, LOWEST.stop + len(REACH_HOURS))
 OUTLOOK_HEADS = HIGHEST.stop
+
+_SCALARS = 2  # a row of outputs starts with `event` and `time_constant`
 
 
 def head_count(features: FeatureSpec) -> int:
@@ -38,7 +45,7 @@ def head_count(features: FeatureSpec) -> int:
 
 
 def output_shapes(channels: int, heads: int) -> dict[str, tuple[int, int]]:
-    """The outputs besides the state, in the order in which a row of `Outputs.table` holds them."""
+    """The outputs besides the state, in their order in a row of `Outputs.table`."""
     return {
         "event": (1, 1),
         "time_constant": (1, 1),
@@ -53,11 +60,11 @@ class Outputs:
     def __init__(self, table: np.ndarray, heads: int = STEP_HEADS) -> None:
         self.table = table
         self._heads = heads
-        self._channels = (table.shape[1] - 2) // (1 + heads)
+        self._channels = (table.shape[1] - _SCALARS) // (1 + heads)
 
     @classmethod
     def empty(cls, steps: int, channels: int, heads: int) -> Outputs:
-        return cls(np.empty((steps, 2 + (1 + heads) * channels), np.float32), heads)
+        return cls(np.empty((steps, _SCALARS + (1 + heads) * channels), np.float32), heads)
 
     @property
     def event(self) -> np.ndarray:
@@ -69,21 +76,23 @@ class Outputs:
 
     @property
     def attention(self) -> np.ndarray:
-        return self.table[:, 2 : 2 + self._channels]
+        return self.table[:, _SCALARS : _SCALARS + self._channels]
 
     @property
     def heads(self) -> np.ndarray:
         """[step, channel, head]."""
-        return self.table[:, 2 + self._channels :].reshape(
-            len(self.table), self._channels, self._heads
-        )
+        columns = self.table[:, _SCALARS + self._channels :]
+        return columns.reshape(len(columns), self._channels, self._heads)
 
 
 class Windows(Protocol):
     """One station's rolling windows, starting from a zero state."""
 
     def advance(self, features: np.ndarray, delta: np.ndarray) -> Outputs:
-        """Take steps [steps, channels, width] and [steps]. The number of channels may change between calls."""
+        """Run the steps in `features` [steps, channels, width] and `delta` [steps].
+
+        The number of channels may change between calls.
+        """
 
 
 class Backend(Protocol):

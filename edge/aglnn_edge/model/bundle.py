@@ -14,8 +14,18 @@ from aglnn_edge.errors import InputError
 from aglnn_edge.host.disk import replacing
 from aglnn_edge.model.manifest import FORMAT_VERSION, Manifest
 
-MANIFEST_NAME, GRAPH_NAME = "manifest.json", "model.onnx"
-MAX_BYTES = {MANIFEST_NAME: 1 << 20, GRAPH_NAME: 32 << 20}
+MANIFEST_NAME = "manifest.json"
+GRAPH_NAME = "model.onnx"
+MAX_BYTES = {MANIFEST_NAME: 1 << 20, GRAPH_NAME: 32 << 20}  # so that no zip can fill the memory
+_DAMAGE = (  # what a bad file makes zipfile, msgspec or our own checks raise
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    KeyError,
+    RuntimeError,
+    ValueError,
+    msgspec.DecodeError,
+)
 
 
 class Bundle(NamedTuple):
@@ -24,7 +34,7 @@ class Bundle(NamedTuple):
 
     @property
     def id(self) -> str:
-        """Changes with the weights and with the thresholds."""
+        """A short hash of the manifest, which changes with the weights and the thresholds."""
         return hashlib.sha256(msgspec.json.encode(self.manifest)).hexdigest()[:12]
 
 
@@ -38,15 +48,7 @@ def read_bundle(path: Path) -> Bundle:
         return _read(path)
     except OSError as error:
         raise InputError(f"cannot read the model {path}: {error.strerror or error}") from None
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        KeyError,
-        RuntimeError,
-        ValueError,
-        msgspec.DecodeError,
-    ) as error:
+    except _DAMAGE as error:
         raise InputError(f"{path} is not a usable model bundle: {error}") from None
 
 
@@ -81,7 +83,7 @@ def _member(archive: zipfile.ZipFile, name: str) -> bytes:
 
 
 def write_bundle(bundle: Bundle, path: Path) -> None:
-    """The same bundle always gives the same bytes."""
+    """Write a zip file with no dates, so that the same bundle always gives the same bytes."""
     text = msgspec.json.format(msgspec.json.encode(bundle.manifest), indent=1)
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         for name, content in ((MANIFEST_NAME, text), (GRAPH_NAME, bundle.graph)):

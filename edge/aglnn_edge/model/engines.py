@@ -26,11 +26,14 @@ class Race(msgspec.Struct, frozen=True):
         return self.tensorrt_us < self.cpu_us
 
     def __str__(self) -> str:
-        return f"a step takes {self.cpu_us:.0f} µs on the CPU and {self.tensorrt_us:.0f} µs with TensorRT"
+        return (
+            f"a step takes {self.cpu_us:.0f} µs on the CPU "
+            f"and {self.tensorrt_us:.0f} µs with TensorRT"
+        )
 
 
 def engine_path(bundle: Bundle, tensorrt_version: str, gpu: str) -> Path:
-    """An engine runs only with the TensorRT version and the GPU that built it."""
+    """The name holds the TensorRT version and the GPU, since the engine runs only with those."""
     builder = re.sub(r"[^a-z0-9.]+", "-", f"trt{tensorrt_version} {gpu}".lower())
     return _folder() / f"{_graph_id(bundle)}-{builder}.engine"
 
@@ -42,14 +45,13 @@ def save_engine(path: Path, plan: bytes, race: Race) -> None:
 
 
 def races(bundle: Bundle) -> dict[Path, Race]:
-    """Each cached engine of this graph, oldest first. One whose record cannot be read counts as absent."""
+    """Each cached engine of this graph, oldest first. One with a bad record counts as absent."""
     found = {}
     with suppress(OSError):
         for record in sorted(_folder().glob(f"{_graph_id(bundle)}-*.json"), key=os.path.getmtime):
             with suppress(msgspec.DecodeError):
-                found[record.with_suffix(".engine")] = msgspec.json.decode(
-                    record.read_bytes(), type=Race
-                )
+                race = msgspec.json.decode(record.read_bytes(), type=Race)
+                found[record.with_suffix(".engine")] = race
     return found
 
 
@@ -58,6 +60,5 @@ def _graph_id(bundle: Bundle) -> str:
 
 
 def _folder() -> Path:
-    return (
-        Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "aglnn-edge" / "engines"
-    )
+    cache = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    return Path(cache, "aglnn-edge", "engines")

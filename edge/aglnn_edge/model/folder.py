@@ -11,10 +11,9 @@ from urllib.parse import unquote
 from aglnn_edge.errors import InputError
 
 SUFFIX = ".aglnn"
-_MAX_STEM_BYTES = 200
-_UNSAFE = re.compile(
-    r'^\.|[%/\\:*?"<>|\x00-\x1f\x7f-\x9f]'
-)  # on any system that the folder may be copied to
+_MAX_STEM_BYTES = 200  # a file's name may have 255, and that of its draft is longer
+# What cannot be in a file's name, on some system that the folder may be copied to.
+_UNSAFE = re.compile(r'^\.|[%/\\:*?"<>|\x00-\x1f\x7f-\x9f]')
 
 
 class Match(NamedTuple):
@@ -23,7 +22,7 @@ class Match(NamedTuple):
 
 
 def bundle_name(station: str) -> str:
-    """intake.aglnn for intake, and a%2Fb.aglnn for a/b."""
+    """intake.aglnn for intake, and a%2Fb.aglnn for a/b. A long name is cut, and ends in a hash."""
     stem = _UNSAFE.sub(lambda found: f"%{ord(found[0]):02X}", station)
     if len(stem.encode()) > _MAX_STEM_BYTES:
         stem = f"{stem[:40]}%-{hashlib.sha256(station.encode()).hexdigest()[:16]}"
@@ -37,18 +36,22 @@ def match_model(given: Path | None, station: str) -> Match:
     path = given / bundle_name(station)
     if path.exists():
         return Match(path)
-    bundles_in(given)
+    bundles_in(given)  # refuses a folder that holds no bundle at all
     return Match(None, f"{given} has no {path.name}, so the starter model stands in")
 
 
 def bundles_in(given: Path, known: Iterable[str] = ()) -> dict[str | None, Path]:
-    """By station; a lone file is for all of them, as None. A shortened name is matched only to a `known` station."""
+    """The bundles in a folder, by station. A lone file is for all stations, and its key is None.
+
+    A name that `bundle_name` cut can be traced back only to one of the `known` stations.
+    """
     if not given.is_dir():
         return {None: given}
     names = {bundle_name(station): station for station in known}
     files = sorted(given.glob(f"[!.]*{SUFFIX}"))
     if not files:
         raise InputError(
-            f"{given} holds no model bundle; give a {SUFFIX} file, or a folder of STATION{SUFFIX} files"
+            f"{given} holds no model bundle; "
+            f"give a {SUFFIX} file, or a folder of STATION{SUFFIX} files"
         )
     return {names.get(file.name) or unquote(file.stem): file for file in files}

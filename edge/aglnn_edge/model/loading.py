@@ -14,6 +14,8 @@ from aglnn_edge.model.manifest import Manifest
 
 BACKENDS = ("auto", "cpu", "tensorrt")
 STARTER_PATH = Path(__file__).with_name("starter.aglnn")
+_NO_ENGINE = "this model has no TensorRT engine; `aglnn-edge engine build` makes one"
+_OLD_ENGINE = "TensorRT or the GPU has changed; run `aglnn-edge engine build` again"
 
 
 class Model(NamedTuple):
@@ -42,24 +44,24 @@ def load_model(path: Path | str | None = None, backend: str = "auto") -> Model:
 
 
 def _faster(bundle: Bundle, cpu: Backend) -> Backend:
-    """Goes by the race that `engine build` ran, so CUDA's memory and start-up time are spent only where it won."""
+    """The back end that won the race in `engine build`, or else the CPU.
+
+    CUDA takes memory and time to start, so it is not touched unless some engine has won.
+    """
     if find_spec("tensorrt") is None:
         return _because(cpu, "TensorRT is not installed")
     from aglnn_edge.model import engines, tensorrt
 
     races = engines.races(bundle)
     if not races:
-        return _because(
-            cpu, "this model has no TensorRT engine; `aglnn-edge engine build` makes one"
-        )
+        return _because(cpu, _NO_ENGINE)
     if not any(race.tensorrt_wins for race in races.values()):
-        return _because(cpu, f"faster: {list(races.values())[-1]}")
+        *_, newest = races.values()
+        return _because(cpu, f"faster: {newest}")
     try:
         path = tensorrt.engine_path(bundle)
         if path not in races:
-            return _because(
-                cpu, "TensorRT or the GPU has changed; run `aglnn-edge engine build` again"
-            )
+            return _because(cpu, _OLD_ENGINE)
         winner = tensorrt.open_cached(bundle, path) if races[path].tensorrt_wins else cpu
     except AglnnError as error:
         return _because(cpu, str(error))
@@ -72,16 +74,16 @@ def _because(backend: Backend, reason: str) -> Backend:
 
 
 def _checked_cpu(bundle: Bundle, path: Path) -> Backend:
-    # Not at the top: a runtime that does not suit the board kills whatever imports it, and `doctor` must outlive that.
+    # Imported late: a runtime that does not suit the board kills whatever imports it, and `doctor`
+    # must outlive that.
     from aglnn_edge.model.onnx_runtime import CpuBackend
 
     try:
         cpu = CpuBackend(bundle)
         correct = reference.matches(cpu, bundle.manifest)
     except Exception as error:  # ONNX Runtime's errors share no narrower base
-        raise InputError(
-            f"{path}: its graph does not run: {' '.join(str(error).split())}"
-        ) from None
+        cause = " ".join(str(error).split())
+        raise InputError(f"{path}: its graph does not run: {cause}") from None
     if not correct:
         raise InputError(f"{path}: its graph does not give the reference scores in its manifest")
     return cpu

@@ -5,8 +5,8 @@ from typing import Any, Dict, List, Literal, Optional
 import msgspec
 
 FORMAT_VERSION = 1
-FEATURE_VERSIONS = {"relative": 3, "zscore": 1}  # one code serves a version and all those before it
-WINDOW = 96
+FEATURE_VERSIONS = {"relative": 3, "zscore": 1}  # the newest; all earlier ones are served too
+WINDOW = 96  # steps that the network sees: a day of readings every 15 minutes
 
 
 class Slot(msgspec.Struct, frozen=True):
@@ -25,6 +25,7 @@ class FeatureSpec(msgspec.Struct, frozen=True):
 
     @property
     def known(self) -> bool:
+        """Whether this release can compute these features."""
         return 1 <= self.version <= FEATURE_VERSIONS.get(self.name, 0)
 
     @property
@@ -34,7 +35,7 @@ class FeatureSpec(msgspec.Struct, frozen=True):
 
 
 class Thresholds(msgspec.Struct, frozen=True):
-    """Where alarms start, and how far a station may move that. All but `residuals` are in units of evidence."""
+    """Where alarms start, and how far a station may move that, in units of evidence."""
 
     orange: float  # gives one false alarm in 672 readings
     red: float
@@ -42,13 +43,12 @@ class Thresholds(msgspec.Struct, frozen=True):
     max_fall: float
     max_rise: float
     strong: float  # one reading this far over the threshold is enough
-    residuals: Dict[
-        str, float
-    ] = {}  # the largest ordinary forecast error of each channel, in deviations
+    # The largest ordinary forecast error of each channel. These alone are in deviations.
+    residuals: Dict[str, float] = {}
 
 
 class Manifest(msgspec.Struct, frozen=True, omit_defaults=True):
-    """A bundle's id is the hash of this, so a new field needs a default that older bundles can leave out."""
+    """A bundle's id is the hash of this, so a new field needs a default, which is left out."""
 
     format: int
     recipe: str

@@ -13,7 +13,8 @@ from aglnn_edge.model.manifest import WINDOW
 
 CACHE_LINE = 64  # bytes; vector loads that straddle two are slower
 
-# All models share one arena. With none, each step's aligned buffers leave holes that glibc does not use again.
+# All models share one arena. With none, each step's aligned buffers leave holes that glibc does not
+# use again.
 onnxruntime.create_and_register_allocator(
     onnxruntime.OrtMemoryInfo(
         "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
@@ -24,10 +25,12 @@ onnxruntime.create_and_register_allocator(
 
 def open_session(graph: bytes) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
-    # A pool is slower at this size, spins while idle, and fails where a Jetson's power mode takes cores offline.
+    # A pool of threads is slower at this size, spins while idle, and fails where a Jetson's power
+    # mode takes cores offline.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4  # errors reach us as exceptions
-    # An arena for each model, and the copy of its graph kept for a change of provider, would double its memory.
+    # A model's memory would double with an arena of its own, and with the copy of its graph that
+    # the session keeps for a change of provider.
     options.add_session_config_entry("session.use_env_allocators", "1")
     session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
     session._model_bytes = None
@@ -50,16 +53,15 @@ class CpuBackend:
 class CpuWindows:
     """The state lives in one buffer, and is never copied.
 
-    It has a 97th row that stays zero. A step reads rows 1 to 96 and writes rows 0 to 95, which drops the oldest window
-    and starts a new one for free. The two may overlap, since the graph has read all of the state before it writes any.
+    It has a 97th row that stays zero. A step reads rows 1 to 96 and writes rows 0 to 95, which
+    drops the oldest window and starts a new one for free. The two may overlap, since the graph has
+    read all of the state before it writes any.
     """
 
     def __init__(self, session: onnxruntime.InferenceSession, hidden: int, heads: int) -> None:
         self._session = session
         self._heads = heads
-        size = (WINDOW + 1) * hidden
-        room = np.zeros(size + CACHE_LINE // 4, np.float32)
-        self._state = room[-room.ctypes.data % CACHE_LINE // 4 :][:size].reshape(-1, hidden)
+        self._state = _aligned_zeros(WINDOW + 1, hidden)
         self._delta = np.zeros(1, np.float32)
         self._features = np.zeros((0, 0), np.float32)
 
@@ -76,17 +78,28 @@ class CpuWindows:
         return Outputs(table, self._heads)
 
     def _bind(self, channels: int, width: int) -> None:
+        """Make buffers for this many channels. The outputs are written straight into one row."""
         self._features = np.zeros((channels, width), np.float32)
         self._row = Outputs.empty(1, channels, self._heads).table[0]
-        shapes = output_shapes(channels, self._heads)
-        parts = np.split(self._row, np.cumsum([math.prod(shape) for shape in shapes.values()])[:-1])
-        outputs = {name: part.reshape(shape) for (name, shape), part in zip(shapes.items(), parts)}
+        inputs = {"features": self._features, "delta": self._delta[None], "state": self._state[1:]}
+        outputs = {}
+        start = 0
+        for name, shape in output_shapes(channels, self._heads).items():
+            end = start + math.prod(shape)
+            outputs[name] = self._row[start:end].reshape(shape)
+            start = end
+        outputs["next_state"] = self._state[:-1]
+
         self._binding = self._session.io_binding()
-        for name, array in {
-            "features": self._features,
-            "delta": self._delta[None],
-            "state": self._state[1:],
-        }.items():
+        for name, array in inputs.items():
             self._binding.bind_input(name, "cpu", 0, np.float32, array.shape, array.ctypes.data)
-        for name, array in {**outputs, "next_state": self._state[:-1]}.items():
+        for name, array in outputs.items():
             self._binding.bind_output(name, "cpu", 0, np.float32, array.shape, array.ctypes.data)
+
+
+def _aligned_zeros(rows: int, columns: int) -> np.ndarray:
+    """A float32 table that starts on a cache line."""
+    size = rows * columns * np.dtype(np.float32).itemsize
+    room = np.zeros(size + CACHE_LINE, np.uint8)
+    start = -room.ctypes.data % CACHE_LINE
+    return room[start : start + size].view(np.float32).reshape(rows, columns)

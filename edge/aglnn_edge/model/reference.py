@@ -1,4 +1,7 @@
-"""A fixed run of made-up inputs whose outputs a bundle records, so that any back end can prove itself."""
+"""A fixed run of made-up inputs. A bundle records its outputs, so any back end can be checked.
+
+Bundles that users hold depend on every number here but the tolerance.
+"""
 
 from __future__ import annotations
 
@@ -7,18 +10,22 @@ import numpy as np
 from aglnn_edge.model.backend import Backend
 from aglnn_edge.model.manifest import WINDOW, Manifest
 
-STEPS, CHANNELS, KEPT = WINDOW + 4, 3, 4
+KEPT = 4  # the last steps, whose outputs are recorded
+STEPS = WINDOW + KEPT  # so that those have a full window
+CHANNELS = 3
 TOLERANCE = 1e-4
 
 
 def inputs(
     width: int, steps: int = STEPS, channels: int = CHANNELS
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A formula, because NumPy does not promise the same random numbers in every version."""
+    """Features and deltas from a formula, as NumPy's random numbers may change with its version."""
     index = np.arange(steps * channels * width).reshape(steps, channels, width)
     features = (0.5 * np.sin(0.7 * index)).astype(np.float32)
     features[..., -1] = 1  # every channel is present
-    return features, np.where(np.arange(steps) % 17 == 0, 3, 1).astype(np.float32)
+    delta = np.ones(steps, np.float32)
+    delta[::17] = 3  # a gap now and then
+    return features, delta
 
 
 def outputs(backend: Backend, width: int) -> np.ndarray:
@@ -27,6 +34,6 @@ def outputs(backend: Backend, width: int) -> np.ndarray:
 
 def matches(backend: Backend, manifest: Manifest) -> bool:
     found = outputs(backend, manifest.features.width)
-    return len(found) == len(manifest.reference) and np.allclose(
-        found, manifest.reference, TOLERANCE, TOLERANCE
-    )
+    if len(found) != len(manifest.reference):
+        return False
+    return np.allclose(found, manifest.reference, rtol=TOLERANCE, atol=TOLERANCE)

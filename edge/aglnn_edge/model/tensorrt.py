@@ -1,4 +1,4 @@
-"""Builds, checks and loads TensorRT engines. TensorRT and polygraphy are imported only once a GPU is found."""
+"""Builds, checks and loads TensorRT engines. It imports TensorRT only once a GPU is found."""
 
 from __future__ import annotations
 
@@ -18,15 +18,13 @@ from aglnn_edge.model.backend import Backend
 from aglnn_edge.model.bundle import Bundle
 from aglnn_edge.model.onnx_runtime import CpuBackend
 
-USUAL_CHANNELS = 7
-WORKSPACE_BYTES = (
-    256 << 20
-)  # a Jetson's GPU shares the board's memory, and the default is all of it
+USUAL_CHANNELS = 7  # the count that an engine is tuned and timed for
+WORKSPACE_BYTES = 256 << 20  # the default is all of the GPU's memory, which a Jetson's CPU shares
 RACE_STEPS = 300
 
 
 def build_engine(bundle: Bundle, *, force: bool = False) -> Path:
-    """The cached engine of a bundle for this GPU. It is built if there is none that works, or if `force`."""
+    """The path of a bundle's engine for this GPU. It is built if none works, or if `force`."""
     return _ensure(bundle, force)[0]
 
 
@@ -41,7 +39,7 @@ def open_cached(bundle: Bundle, path: Path) -> Backend:
 
 
 def engine_path(bundle: Bundle) -> Path:
-    """Where this machine's engine belongs. If the machine can run none, the error says what it lacks."""
+    """Where this machine's engine belongs. If it can run none, the error says what it lacks."""
     if find_spec("tensorrt") is None:
         raise AglnnError(
             "TensorRT is not installed; on a Jetson: sudo apt install python3-libnvinfer"
@@ -73,21 +71,23 @@ def compile_graph(bundle: Bundle) -> bytes:
 
     width = bundle.manifest.features.width
     profile = Profile().add("features", (1, width), (USUAL_CHANNELS, width), (MAX_CHANNELS, width))
-    # TF32, which TensorRT turns on from Ampere, keeps 10 bits of mantissa: too few to match the CPU within 1e-4.
-    limits = {tensorrt.MemoryPoolType.WORKSPACE: WORKSPACE_BYTES}
-    # With no tactic sources, 8.5 loads neither cuDNN nor cuBLAS: hundreds of MB that its own kernels do without.
     config = CreateConfig(
-        tf32=False, profiles=[profile], memory_pool_limits=limits, tactic_sources=[]
+        # TF32, the default from Ampere on, keeps 10 bits of mantissa: too few to match the CPU.
+        tf32=False,
+        profiles=[profile],
+        memory_pool_limits={tensorrt.MemoryPoolType.WORKSPACE: WORKSPACE_BYTES},
+        # With none, 8.5 loads neither cuDNN nor cuBLAS: hundreds of MB that it can do without.
+        tactic_sources=[],
     )
     return bytes(engine_bytes_from_network(NetworkFromOnnxBytes(bundle.graph), config))
 
 
 def _ensure(bundle: Bundle, force: bool) -> tuple[Path, Backend]:
+    """Open the cached engine, or else build one, check it, race it against the CPU and cache it."""
     path = engine_path(bundle)
     if not force and path in engines.races(bundle):
-        with suppress(
-            AglnnError
-        ):  # a damaged engine, or one that a driver update spoiled, is built again
+        # A damaged engine, or one that a driver update spoiled, is built again.
+        with suppress(AglnnError):
             return path, open_cached(bundle, path)
     with _plain_errors():
         plan = compile_graph(bundle)
@@ -95,7 +95,8 @@ def _ensure(bundle: Bundle, force: bool) -> tuple[Path, Backend]:
         cpu = CpuBackend(bundle)
         width = bundle.manifest.features.width
         _compare(gpu, cpu, width)
-        engines.save_engine(path, plan, engines.Race(1, _step_us(cpu, width), _step_us(gpu, width)))
+        race = engines.Race(format=1, cpu_us=_step_us(cpu, width), tensorrt_us=_step_us(gpu, width))
+        engines.save_engine(path, plan, race)
     return path, gpu
 
 
@@ -122,16 +123,17 @@ def _deserialise(bundle: Bundle, plan: bytes) -> Backend:
 
 
 def _compare(gpu: Backend, cpu: Backend, width: int) -> None:
-    """The reference scores cover one channel count, and an engine has kernels for others."""
+    """Check the engine against the CPU at other channel counts, for which it has other kernels."""
     for channels in (1, USUAL_CHANNELS, MAX_CHANNELS):
         inputs = reference.inputs(width, channels=channels)
-        found, expected = (backend.open().advance(*inputs).table for backend in (gpu, cpu))
+        found = gpu.open().advance(*inputs).table
+        expected = cpu.open().advance(*inputs).table
         if not np.allclose(found, expected, reference.TOLERANCE, reference.TOLERANCE):
             raise AglnnError(f"the TensorRT engine differs from the CPU on {channels} channels")
 
 
 def _step_us(backend: Backend, width: int) -> float:
-    """One reading a call, as the service runs it."""
+    """The median time of a step, with one reading a call, as the service runs it."""
     features, delta = reference.inputs(width, RACE_STEPS, USUAL_CHANNELS)
     windows = backend.open()
     ends_s = []
@@ -142,7 +144,7 @@ def _step_us(backend: Backend, width: int) -> float:
 
 
 def gpu_name() -> str:
-    """Asked of the driver, because without a GPU TensorRT fails in ways that name no cause."""
+    """Asks the driver, because without a GPU TensorRT fails in ways that name no cause."""
     try:
         driver = ctypes.CDLL("libcuda.so.1")
     except OSError:
@@ -165,6 +167,7 @@ def gpu_name() -> str:
 
 @contextmanager
 def _plain_errors() -> Iterator[None]:
+    """Keep TensorRT quiet, and turn whatever it raises into an error of one line."""
     from polygraphy.logger import G_LOGGER
 
     G_LOGGER.use_python_logging_system = True  # or it prints to stdout, where results go

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 import weakref
 from functools import lru_cache
@@ -16,24 +17,23 @@ from aglnn_edge.model.backend import Outputs, head_count, output_shapes
 from aglnn_edge.model.manifest import WINDOW, Manifest
 
 ALIGNMENT = 256  # bytes; TensorRT demands it of every tensor's address
-STEPS_PER_TRIP = 256
+STEPS_PER_TRIP = 256  # to the GPU and back; it sets the size of the buffer there
 
 
 @lru_cache
 def frame_layout(channels: int, width: int, heads: int) -> np.dtype:
-    """One step's inputs and outputs side by side, so that a run of steps crosses the bus in one copy."""
+    """One step's inputs and outputs side by side, so that many steps cross the bus in one copy."""
     shapes = {"features": (channels, width), "delta": (1, 1), **output_shapes(channels, heads)}
     formats = [np.dtype((np.float32, shape)) for shape in shapes.values()]
-    *offsets, size = np.cumsum(
-        [0] + [-(-each.itemsize // ALIGNMENT) * ALIGNMENT for each in formats]
-    ).tolist()
+    padded_sizes = [math.ceil(each.itemsize / ALIGNMENT) * ALIGNMENT for each in formats]
+    *offsets, size = np.cumsum([0, *padded_sizes]).tolist()
     return np.dtype(
         {"names": list(shapes), "formats": formats, "offsets": offsets, "itemsize": size}
     )
 
 
 class TensorRtBackend:
-    """All stations take turns on one context and one set of buffers. Their states stay in host memory."""
+    """All stations take turns on one context and its buffers. Their states stay in host memory."""
 
     name = "tensorrt"
 
@@ -62,18 +62,16 @@ class TensorRtBackend:
         context = self._context
         row_bytes = state[0].nbytes
         offsets = [(name, field[1]) for name, field in (frames.dtype.fields or {}).items()]
+        features_shape = frames["features"].shape[1:]
         with self._lock:
-            _check(
-                context.set_input_shape("features", frames["features"].shape[1:]),
-                "take this many channels",
-            )
+            _check(context.set_input_shape("features", features_shape), "take this many channels")
             self._copy(self._frames, frames.ctypes.data, frames.nbytes, MemcpyKind.HostToDevice)
             self._copy(self._state, state.ctypes.data, state.nbytes, MemcpyKind.HostToDevice)
             for frame in range(self._frames, self._frames + frames.nbytes, frames.itemsize):
                 for name, offset in offsets:
                     _check(context.set_tensor_address(name, frame + offset), "bind a tensor")
                 _check(context.execute_async_v3(self._stream), "run a step")
-                # Drops the oldest window. The last row is never written, so the newest starts from zero.
+                # Drop the oldest window. The last row is never written, so the newest starts at 0.
                 kept = self._next_state + row_bytes
                 self._copy(self._state, kept, state.nbytes - row_bytes, MemcpyKind.DeviceToDevice)
             self._copy(frames.ctypes.data, self._frames, frames.nbytes, MemcpyKind.DeviceToHost)
@@ -102,11 +100,11 @@ class TensorRtWindows:
         for start in range(0, steps, STEPS_PER_TRIP):
             trip = slice(start, start + STEPS_PER_TRIP)
             frames = np.zeros(len(delta[trip]), frame_layout(channels, width, self._heads))
-            frames["features"], frames["delta"] = features[trip], delta[trip, None, None]
+            frames["features"] = features[trip]
+            frames["delta"] = delta[trip, None, None]
             self._backend.run(frames, self._state)
-            outputs.table[trip] = np.hstack(
-                [frames[name].reshape(len(frames), -1) for name in names]
-            )
+            parts = [frames[name].reshape(len(frames), -1) for name in names]
+            outputs.table[trip] = np.hstack(parts)
         return outputs
 
 

@@ -1,4 +1,7 @@
-"""A quiet station: daily cycles, tides, weather, sensor noise and slow analysers. Nothing in it is an event."""
+"""A station with no events: daily cycles, tides, weather, sensor noise and slow analysers.
+
+A seed fixes the readings, which tests and training rely on. So keep the order of the random draws.
+"""
 
 from __future__ import annotations
 
@@ -12,8 +15,17 @@ from aglnn_edge.times import DAY_S, HOUR_S
 
 WATERS = ("river", "lake", "estuary")
 START_S = 1_767_225_600.0  # 2026-01-01
+INTERVAL_S = 900.0  # between readings, by default
+DAY_ROWS = round(DAY_S / INTERVAL_S)
 ANALYSERS = ("tp", "tn", "codmn", "ammonia")
-TIDE_S = 12.42 * HOUR_S
+TIDE_S = 12.42 * HOUR_S  # from one high water to the next
+SPRING_TIDE_S_PER_RADIAN = 2.35 * DAY_S  # so spring tides come every 14.8 days
+YEAR_S = 365 * DAY_S
+DAILY_RISE = (0.33, 0.42)  # when the cycle passes its mean, as a share of the day: 8:00 to 10:00
+LAKE_DAILY_SHARE = 0.5  # deep water swings less than a river does
+SEASON_TO_WEATHER = 0.3  # the size of the yearly cycle, beside that of the wet spells
+ESTUARY_SALT_FACTOR = 40  # on a river's conductivity
+STATION_SPREAD = 0.3  # of the log of each size in `Dynamics`, from one station to another
 
 
 class Dynamics(NamedTuple):
@@ -48,59 +60,84 @@ def simulate_station(
     station: str = DEFAULT_STATION,
     start_s: float = START_S,
     water: str = "river",
-    interval_s: float = 900.0,
+    interval_s: float = INTERVAL_S,
     channels: Sequence[str] = PAPER_CHANNELS,
     analyser_s: float | None = None,
 ) -> Readings:
-    """Readings labelled 0. With `analyser_s`, nutrients are read only that often and are missing in between."""
-    rng = np.random.default_rng(seed)
+    """Simulate so many days of readings, all labelled 0.
+
+    With `analyser_s`, nutrients are read only that often, and are missing in between.
+    """
     elapsed_s = np.arange(round(days * DAY_S / interval_s)) * interval_s
-    times_s = start_s + elapsed_s
-
-    def wander(hours: float) -> np.ndarray:
-        return _wander(rng, elapsed_s, hours * HOUR_S)
-
-    wet, sunshine = wander(60), np.exp(0.2 * wander(30))
-    tide_phase = 2 * np.pi * (times_s / TIDE_S + rng.random())
-    tide = (np.sin(tide_phase) + 0.25 * np.sin(tide_phase / 2)) * (
-        1 + 0.25 * np.sin(times_s / (2.35 * DAY_S))
-    )
+    place = _Place(np.random.default_rng(seed), start_s, elapsed_s, water)
     columns = []
     for name in channels:
-        dynamics, (daily, tidal, weather, noise) = (
-            DYNAMICS.get(name, OTHER),
-            rng.lognormal(0, 0.3, 4),
-        )
-        day = 2 * np.pi * (times_s / DAY_S - rng.uniform(0.33, 0.42))
-        cycle = (
-            sunshine
-            * (np.sin(day) - rng.uniform(0, 0.3) * np.cos(2 * day))
-            * (0.5 if water == "lake" else 1)
-        )
-        share = daily * dynamics.daily * cycle + weather * dynamics.weather * (
-            0.8 * wet + 0.6 * wander(40)
-        )
-        share += (
-            0.3 * dynamics.weather * np.sin(2 * np.pi * (times_s / (365 * DAY_S) + rng.random()))
-        )
-        share += noise * dynamics.noise * (rng.standard_normal(len(times_s)) + 1.2 * wander(2))
-        level = rng.uniform(*dynamics.level)
-        if water == "estuary":
-            share += tidal * dynamics.tidal * tide
-            level *= 40 if name == "conductivity" else 1
         resolution = describe(name).resolution
-        values = (np.round(level * np.exp(share) / resolution) * resolution).round(6)
+        values = (np.round(place.draw_channel(name) / resolution) * resolution).round(6)
         if analyser_s and name in ANALYSERS:
             values[elapsed_s % analyser_s >= interval_s] = np.nan
         columns.append(values)
+    labels = np.zeros(len(elapsed_s))
     return Readings(
-        station, tuple(channels), times_s, np.column_stack(columns), labels=np.zeros(len(times_s))
+        station, tuple(channels), place.times_s, np.column_stack(columns), labels=labels
     )
 
 
-def _wander(rng: np.random.Generator, elapsed_s: np.ndarray, knot_s: float) -> np.ndarray:
-    """A smooth random curve of about unit size."""
-    position = elapsed_s / knot_s + rng.random()
-    knots = rng.standard_normal(int(position.max(initial=0)) + 2)
-    index, blend = position.astype(int), (1 - np.cos(np.pi * (position % 1))) / 2
-    return knots[index] * (1 - blend) + knots[index + 1] * blend
+class _Place:
+    """The weather and the tide that all of a station's channels share."""
+
+    def __init__(
+        self, rng: np.random.Generator, start_s: float, elapsed_s: np.ndarray, water: str
+    ) -> None:
+        self.times_s = start_s + elapsed_s
+        self._rng = rng
+        self._elapsed_s = elapsed_s
+        self._water = water
+        self._wetness = self._wander(hours=60)
+        self._sunshine = np.exp(0.2 * self._wander(hours=30))
+        self._tide = self._draw_tide()
+
+    def draw_channel(self, name: str) -> np.ndarray:
+        """A channel's values, not yet rounded to what its sensor can tell."""
+        rng = self._rng
+        dynamics = DYNAMICS.get(name, OTHER)
+        daily, tidal, weather, noise = rng.lognormal(0, STATION_SPREAD, 4)
+
+        log_factor = daily * dynamics.daily * self._draw_daily_cycle()
+        wetness = 0.8 * self._wetness + 0.6 * self._wander(hours=40)  # partly the channel's own
+        log_factor += weather * dynamics.weather * wetness
+        log_factor += SEASON_TO_WEATHER * dynamics.weather * np.sin(self._draw_phase(YEAR_S))
+        jitter = rng.standard_normal(len(self.times_s)) + 1.2 * self._wander(hours=2)
+        log_factor += noise * dynamics.noise * jitter
+
+        level = rng.uniform(*dynamics.level)
+        if self._water == "estuary":
+            log_factor += tidal * dynamics.tidal * self._tide
+            if name == "conductivity":
+                level *= ESTUARY_SALT_FACTOR
+        return level * np.exp(log_factor)
+
+    def _draw_tide(self) -> np.ndarray:
+        """Two unequal tides a day, which grow and shrink between springs and neaps."""
+        phase = self._draw_phase(TIDE_S)
+        springs = 1 + 0.25 * np.sin(self.times_s / SPRING_TIDE_S_PER_RADIAN)
+        return (np.sin(phase) + 0.25 * np.sin(phase / 2)) * springs
+
+    def _draw_daily_cycle(self) -> np.ndarray:
+        """A wave with an afternoon peak, which is sharper than its trough and larger in the sun."""
+        phase = 2 * np.pi * (self.times_s / DAY_S - self._rng.uniform(*DAILY_RISE))
+        sharpness = self._rng.uniform(0, 0.3)
+        cycle = self._sunshine * (np.sin(phase) - sharpness * np.cos(2 * phase))
+        return cycle * LAKE_DAILY_SHARE if self._water == "lake" else cycle
+
+    def _draw_phase(self, period_s: float) -> np.ndarray:
+        """The angle at each reading, of a cycle that starts anywhere."""
+        return 2 * np.pi * (self.times_s / period_s + self._rng.random())
+
+    def _wander(self, hours: float) -> np.ndarray:
+        """A smooth curve of about unit size, through random knots that are `hours` apart."""
+        position = self._elapsed_s / (hours * HOUR_S) + self._rng.random()
+        knots = self._rng.standard_normal(int(position.max(initial=0)) + 2)
+        index = position.astype(int)
+        blend = (1 - np.cos(np.pi * (position % 1))) / 2
+        return knots[index] * (1 - blend) + knots[index + 1] * blend

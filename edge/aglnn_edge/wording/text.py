@@ -10,17 +10,16 @@ MAX_LISTED = 20
 
 
 def escaped(text: str) -> str:
-    """The text with its control codes spelt out, so that it cannot drive a terminal or forge a line."""
-    return (
-        text
-        if text.isprintable()
-        else "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-    )
+    """Spell out the control codes, so that the text cannot drive a terminal or forge a line."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def printable(text: str, limit: int = 80) -> str:
     """A user's text on one short, safe line."""
-    line = escaped(" ".join(text[: 4 * limit].split()))
+    start = text[: 4 * limit]  # bounds the work on a huge text, with room for runs of spaces
+    line = escaped(" ".join(start.split()))
     return line if len(line) <= limit else line[: limit - 3] + "..."
 
 
@@ -29,5 +28,6 @@ def plural(count: SupportsInt, noun: str) -> str:
 
 
 def listed(names: Collection[str]) -> str:
+    """The first few names, and a count of the rest."""
     more = f" and {len(names) - MAX_LISTED:,} more" if len(names) > MAX_LISTED else ""
     return ", ".join(map(printable, list(names)[:MAX_LISTED])) + more

@@ -2,8 +2,10 @@ import json
 
 import pytest
 
+from aglnn_edge.bench.suite import cold_start
 from aglnn_edge.bench.verdict import give_verdict
 from aglnn_edge.config import load_config
+from aglnn_edge.errors import AglnnError
 from aglnn_edge.host.hardware import describe_hardware
 from support.programs import aglnn
 
@@ -20,6 +22,11 @@ def test_bench_reports_percentiles_and_compares_with_an_earlier_report(tmp_path)
     assert str(report["step_us"]["p50"]) in next(line for line in table.splitlines() if "step, p50" in line)
     assert "the readings of 1 station" in table.splitlines()[-1]
     assert [path.name for path in tmp_path.iterdir()] == ["old.json"]
+
+
+def test_a_new_process_that_cannot_score_is_reported_with_its_last_line_as_plain_text(tmp_path):
+    with pytest.raises(AglnnError, match=r"on cpu: [\w.]+: cannot read the model .*No such file or directory$"):
+        cold_start(tmp_path / "absent.aglnn", "cpu")
 
 
 @pytest.mark.parametrize(
