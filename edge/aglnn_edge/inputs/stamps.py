@@ -139,7 +139,7 @@ def parse_lone_clock(text: str, digits: int = 0) -> Clock | None:
 
 @lru_cache(maxsize=1024)
 def parse_day(text: str, order: str) -> Day | None:
-    """A date read in one of `DATE_ORDERS`. A month's name or a leading 4-digit year overrules it."""
+    """A date read in one of `DATE_ORDERS`. A month's name or a leading full year overrules that."""
     if re.fullmatch(r"\d{5}(?:\.0+)?", text):
         return _spreadsheet_day(float(text))
     if re.fullmatch(r"\d{6}|(?:19|20)\d{6}", text):

@@ -1,8 +1,9 @@
 """Files of readings: our own clean CSV, and what instruments and portals export.
 
-A file's bytes become `pages`, in which `layout` finds each `table`. `columns` says what its columns are for, `grid`
-cuts its rows into cells, and `timestamps`, `measurements` or `long_table`, and `metadata` read those.
-`preamble` and `legend` read the lines above a header. `merge` joins the tables.
+A file's bytes become `pages`, in which `layout` finds each `table`. `preamble` and `legend` read
+the lines above its header, and `columns` says what its columns are for. `grid` cuts its rows into
+`cells`, which `timestamps`, `measurements` or `long_table`, and `metadata` read. `merge` joins the
+tables. Nothing here imports pandas.
 """
 
 from aglnn_edge.inputs.files.reader import ReadResult, read_files, read_frame

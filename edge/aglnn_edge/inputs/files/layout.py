@@ -23,11 +23,13 @@ MAX_COLUMNS = 1000
 _MAX_LINE_BYTES = 100_000
 _MAX_LINES_UNDER_HEADER = 12
 _MAX_WRAPPED_NAMES = 100
+_MAX_WRAPPED_LENGTH = _MAX_LINE_BYTES // 4  # keeps a joined header within what `csv` can split
 _DELIMITERS = ",;\t|"
 _NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?")
-# A row in which a space parts two cells: it stands before a decimal number, or the row has no other separator.
+# A row whose cells are parted by spaces. It starts with a digit or has a clock. Then a space stands
+# before a decimal number, or the row has no other separator.
 _SPACED_ROW = re.compile(
-    rb"(?m)^ *(?:\d[^,;|\t\n]{5,200}|[^,;|\t\n]{1,80}\d:\d\d[^,;|\t\n]{0,120})"  # a digit first, or a clock later
+    rb"(?m)^ *(?:\d[^,;|\t\n]{5,200}|[^,;|\t\n]{1,80}\d:\d\d[^,;|\t\n]{0,120})"
     rb" -?\d+(?:[.,]\d+ |\.\d+$|(?:,\d+)?$| [^,;|\t\n]{0,200}$)"
 )
 _NUMPY_COMMENT = re.compile(r"(?i)^# (?=timestamp *[,;|\t])")  # which NumPy puts before a header
@@ -54,9 +56,7 @@ class Header(NamedTuple):
     data_start: int  # -1 if no timed row follows
     time_name: str  # empty if the times have a column with no known name
     known: int  # how many of its names are channels, or a long table's parameter and value
-    untimed_rows: int = (
-        0  # rows of numbers before `data_start`, from a logger whose clock was not yet set
-    )
+    untimed_rows: int = 0  # rows of numbers before `data_start`, written with no clock set
 
     @property
     def complete(self) -> bool:
@@ -65,6 +65,7 @@ class Header(NamedTuple):
 
     @property
     def convincing(self) -> bool:
+        """Whether it is surely a header: complete, or with our own name for the time."""
         return self.complete or squash(self.time_name) == "timestamp"
 
     @property
@@ -82,12 +83,11 @@ class Section:
     header: Header
     preamble: Preamble
     notes: tuple[Note, ...]  # one for each column
-    bodies: list[tuple[int, memoryview]] = field(
-        default_factory=list
-    )  # each with its first line's number
+    # Each run of rows, after the number of its first line.
+    bodies: list[tuple[int, memoryview]] = field(default_factory=list)
 
     def inherit(self, earlier: Section) -> None:
-        """Names may be repeated without the units and the notes that an earlier header had."""
+        """Take the units and notes of an earlier header, where this one repeats only its names."""
         self.header = self.header._replace(under=self.header.under or earlier.header.under)
         if not any(map(any, self.notes)):
             self.notes = earlier.notes
@@ -99,10 +99,8 @@ class Section:
 
 
 def split_cells(text: str, delimiter: str) -> list[str]:
-    return [
-        cell.strip()
-        for cell in next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
-    ]
+    row = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
+    return [cell.strip() for cell in row]
 
 
 def padded(cells: Sequence[str], width: int) -> list[str]:
@@ -110,7 +108,7 @@ def padded(cells: Sequence[str], width: int) -> list[str]:
 
 
 def find_sections(content: bytes, mapping: ColumnMap, say: Say) -> list[Section]:
-    """Each table of a page. What a repeated header or its preamble does not say again stays as it was."""
+    """Each table of a page. What a later header or preamble leaves unsaid stays as it was."""
     first = _first_header(content, mapping)
     headers = [first, *_later_headers(content, first, mapping)]
     preambles = [list(_top_lines(content, first.line.start))]
@@ -124,17 +122,12 @@ def find_sections(content: bytes, mapping: ColumnMap, say: Say) -> list[Section]
     counted_to = 0
     for header, preamble, end in zip(headers, preambles, [*starts[1:], len(content)]):
         above += [line.text for line in preamble]
-        if (
-            first.known and not header.known
-        ):  # a table of notes, in the middle of the next table's preamble
+        if first.known and not header.known:  # a table of notes, inside the next one's preamble
             say(f"left out (a table with no known channel): {listed(header.names)}")
             continue
         stated = read_preamble(above, stated)
-        new = Section(
-            header,
-            stated,
-            read_notes(header.names, above, partial(split_cells, delimiter=header.delimiter)),
-        )
+        notes = read_notes(header.names, above, partial(split_cells, delimiter=header.delimiter))
+        new = Section(header, stated, notes)
         above = []
         new.inherit(last_under.get(header.names, new))
         last_under[header.names] = new
@@ -146,7 +139,7 @@ def find_sections(content: bytes, mapping: ColumnMap, say: Say) -> list[Section]
 
 
 def _first_header(content: bytes, mapping: ColumnMap) -> Header:
-    """The line that best heads a table of timed rows. A preamble may hold smaller tables of its own."""
+    """The line that best heads a table of timed rows. A preamble may hold smaller tables."""
     best = rowless = _NO_HEADER
     for line in _top_lines(content, len(content)):
         if best.convincing and line.start >= best.data_start:
@@ -170,77 +163,74 @@ def _first_header(content: bytes, mapping: ColumnMap) -> Header:
 
 
 def _is_under_legend(header: Header, above: Header) -> bool:
-    """Whether it names the time column, over which a row above has a key such as "Variable", and is no row of units.
+    """Whether `header` is the true header, and `above` a legend that explains its names.
 
-    Its other names may be codes, such as T1, which only that row explains.
+    A legend starts with a key such as "Variable", over the time column. The names under it may be
+    codes, such as T1.
     """
-    keyed = role_of("".join(above.names[:1])) == "parameter" and not above.time_name
-    return (
-        keyed
-        and header.time_name in header.names[:1]
-        and header.data_start >= 0
-        and not any(map(is_unit, header.names))
-    )
+    is_legend = role_of("".join(above.names[:1])) == "parameter" and not above.time_name
+    starts_with_time = header.time_name in header.names[:1] and header.data_start >= 0
+    return is_legend and starts_with_time and not any(map(is_unit, header.names))
 
 
 def _why_no_table(content: bytes, rowless: Header) -> str:
     if _SPACED_ROW.search(content[-_MAX_LINE_BYTES:]):
-        return "its columns are aligned with spaces, which are not read; save it with commas, semicolons or tabs"
+        return (
+            "its columns are aligned with spaces, which are not read; "
+            "save it with commas, semicolons or tabs"
+        )
     if not rowless.complete:
         return (
-            "found no table: it needs a header with a time column and a channel, such as timestamp,ph,do, "
-            'and rows under it; name unusual columns with --map "Header=timestamp" or --map "Header=ph"'
+            "found no table: it needs a header with a time column and a channel, "
+            "such as timestamp,ph,do, and rows under it; "
+            'name unusual columns with --map "Header=timestamp" or --map "Header=ph"'
         )
     column = rowless.names.index(rowless.time_name)
     cell = next(filter(None, (padded(row, column + 1)[column] for row in rowless.under)), None)
-    problem = (
-        "it has no rows"
-        if cell is None
-        else f"{printable(cell)!r} in {rowless.time_name} is not a time"
-    )
-    return f"found a header, but {problem}"
+    if cell is None:
+        return "found a header, but it has no rows"
+    return f"found a header, but {printable(cell)!r} in {rowless.time_name} is not a time"
 
 
 def _header_in_preamble(content: bytes) -> Header | None:
-    """For rows with no header, whose columns are named above them in lines such as "Column 2: pH"."""
+    """A header for rows that have none, from lines above them such as "Column 2: pH"."""
     declared: list[str] = []
     for line in _top_lines(content, len(content)):
         if _COLUMN_LINE.match(line.text):
             declared += _COLUMN_LINE.findall(line.text)
-        if declared and line.text.lstrip('"')[:1].isdigit():
-            delimiter = max(_DELIMITERS[::-1], key=line.text.count)
-            row = split_cells(line.text, delimiter)
-            unnamed = [
-                "time" if is_dated(cell) or ":" in cell else ""
-                for cell in row[: len(row) - len(declared)]
-            ]
-            # The list must cover every cell, or every cell after the time.
-            if len(row) >= len(declared) and unnamed[-1:] != [""] and any(map(is_dated, row)):
-                names = (*unnamed, *map(str.strip, declared))
-                return Header(
-                    Line(line.start, line.start, ""),
-                    delimiter,
-                    names,
-                    (),
-                    line.start,
-                    "time",
-                    len(declared),
-                )
+        if not (declared and line.text.lstrip('"')[:1].isdigit()):
+            continue
+        delimiter = max(_DELIMITERS[::-1], key=line.text.count)
+        row = split_cells(line.text, delimiter)
+        undeclared = row[: len(row) - len(declared)]
+        leading = ["time" if is_dated(cell) or ":" in cell else "" for cell in undeclared]
+        # The list must cover every cell, or every cell after the time.
+        if len(row) >= len(declared) and leading[-1:] != [""] and any(map(is_dated, row)):
+            return Header(
+                Line(line.start, line.start, ""),
+                delimiter,
+                names=(*leading, *map(str.strip, declared)),
+                under=(),
+                data_start=line.start,
+                time_name="time",
+                known=len(declared),
+            )
     return None
 
 
 def _with_wrapped_names(content: bytes, line: Line) -> Line:
-    """The line with those that continue it, since a spreadsheet's header often has a line break before each unit."""
+    """The line joined with those that continue it. A spreadsheet's names often hold line breaks."""
     whole = line
     for more in islice(_lines(content, line.end, len(content)), _MAX_WRAPPED_NAMES):
-        if (
-            whole.text.count('"') % 2 == 0
-            or '"' not in more.text
-            or len(whole.text) > _MAX_LINE_BYTES // 4
-        ):
+        continues = _has_open_quote(whole) and '"' in more.text
+        if not continues or len(whole.text) > _MAX_WRAPPED_LENGTH:
             break
-        whole = Line(line.start, more.end, f"{whole.text} {more.text[: _MAX_LINE_BYTES // 4]}")
-    return line if whole.text.count('"') % 2 else whole
+        whole = Line(line.start, more.end, f"{whole.text} {more.text[:_MAX_WRAPPED_LENGTH]}")
+    return line if _has_open_quote(whole) else whole
+
+
+def _has_open_quote(line: Line) -> bool:
+    return line.text.count('"') % 2 == 1
 
 
 def _header_at(content: bytes, line: Line, delimiter: str, mapping: ColumnMap) -> Header:
@@ -256,25 +246,26 @@ def _header_at(content: bytes, line: Line, delimiter: str, mapping: ColumnMap) -
     known = [index for index, name in enumerate(names) if _is_known(name, mapping)]
     if not times and not known:
         return _NO_HEADER
-    header = Header(
-        line, delimiter, tuple(names), (), -1, names[times[0]] if times else "", len(known)
+    time_name = names[times[0]] if times else ""
+    header = _NO_HEADER._replace(
+        line=line, delimiter=delimiter, names=tuple(names), time_name=time_name, known=len(known)
     )
     return _with_first_row(content, header, times, known)
 
 
 def _with_first_row(content: bytes, header: Header, times: list[int], known: list[int]) -> Header:
-    """The header with where its rows start, and the lines before them. `times` and `known` are columns of it."""
+    """The header with where its rows start, and the lines before them.
+
+    `times` and `known` are its columns of times and of channels.
+    """
     names = header.names
     delimiter = header.delimiter
     # Under a sure header, any number of rows may come from before the logger's clock was set.
     reaches_far = header.convincing and not any(map(_NUMBER.fullmatch, names))
     under: list[tuple[str, ...]] = []
     first_rows: list[tuple[str, ...]] = []
-    filled = (
-        below
-        for below in _lines(content, header.line.end, len(content))
-        if below.text.strip(delimiter + ' "')
-    )
+    lines = _lines(content, header.line.end, len(content))
+    filled = (line for line in lines if line.text.strip(delimiter + ' "'))
     for number, below in enumerate(filled):
         row = split_cells(below.text, delimiter)
         cells = padded(row, len(names))
@@ -294,43 +285,37 @@ def _with_first_row(content: bytes, header: Header, times: list[int], known: lis
 
 def _is_known(name: str, mapping: ColumnMap) -> bool:
     meaning = mapping.interpret(name)
-    return bool(meaning.likeliest and not meaning.kind) or mapping.role(name) in (
-        "parameter",
-        "value",
-    )
+    is_channel = bool(meaning.likeliest and not meaning.kind)
+    return is_channel or mapping.role(name) in ("parameter", "value")
 
 
 def is_time_name(name: str, mapping: ColumnMap) -> bool:
-    role = mapping.role(name)
-    return role == "time" or (
-        not role and "time" in kinds_of(name) and not re.search(r"(?i)elapsed|fract", name)
-    )
+    if role := mapping.role(name):
+        return role == "time"
+    return "time" in kinds_of(name) and not re.search(r"(?i)elapsed|fract", name)
 
 
 def _later_headers(content: bytes, first: Header, mapping: ColumnMap) -> Iterator[Header]:
-    """Headers further down, as in files joined end to end. They name their time column as the first does."""
+    """Headers further down, as in joined files. They name their time as the first does."""
     name = first.time_name or max(first.names, key=len)
     position = first.data_start
     while (found := content.find(name.encode(), position)) >= 0:
         line = next(_lines(content, content.rfind(b"\n", 0, found) + 1, len(content)))
-        header = _header_at(
-            content, line._replace(text=line.text.lstrip("\ufeff")), first.delimiter, mapping
-        )
+        line = line._replace(text=line.text.lstrip("\ufeff"))
+        header = _header_at(content, line, first.delimiter, mapping)
         position = line.end
         if header.data_start < 0 or name not in header.names:
             continue
-        if not any(
-            name in row for row in header.under
-        ):  # a header with no rows must not take those of the next
+        # A header with no rows must not take those of the next.
+        if not any(name in row for row in header.under):
             position = header.data_start
             yield header
 
 
 def _lines_above(content: bytes, previous: Header, header: Header) -> list[Line]:
     """The lines between the last row of one table and the header of the next."""
-    first_row = split_cells(
-        next(_lines(content, previous.data_start, len(content))).text, previous.delimiter
-    )
+    first_line = next(_lines(content, previous.data_start, len(content)))
+    first_row = split_cells(first_line.text, previous.delimiter)
     column = list(map(looks_like_time, first_row)).index(True)
     lines: list[Line] = []
     end = header.line.start

@@ -1,4 +1,7 @@
-"""What the lines above a header say of single columns: in rows that line up with it, or in a line for each."""
+"""What the lines above a header say of single columns.
+
+They say it in rows that line up with the header, or in a line for each column.
+"""
 
 from __future__ import annotations
 
@@ -26,13 +29,15 @@ class Note(NamedTuple):
     medium: str = ""  # what it was measured in
 
     def is_elsewhere(self, channel: str) -> bool:
-        """Whether the column is not the water's. Anything has a temperature, so its medium must be water, if stated."""
-        in_doubt = (
+        """Whether the column was measured in something other than the water."""
+        # Anything has a temperature, so a medium that is stated for one must be water.
+        if (
             channel == "temperature"
             and self.medium
             and WATER_WORDS.isdisjoint(words_of(self.medium))
-        )
-        return bool(in_doubt) or "elsewhere" in kinds_of(f"{self.variable} {self.medium}")
+        ):
+            return True
+        return "elsewhere" in kinds_of(f"{self.variable} {self.medium}")
 
 
 def read_notes(
@@ -59,7 +64,7 @@ def read_notes(
 
 
 def _label_of(row: Sequence[str]) -> str:
-    """What a row says that it holds. As a rule that stands above the times, but a row may have only its values."""
+    """The key of a row of the legend, such as "Unit". It is "" if the row has only values."""
     first = row[0]
     is_value = _role_of_bare(first) or squash(first) in WATER_WORDS
     return next((cell for cell in row if role_of(cell) in _ROLES), "" if is_value else first)
@@ -73,14 +78,14 @@ def _pairs(line: str) -> list[tuple[str, str]]:
 
 
 def _note(facts: list[tuple[str, str]]) -> Note:
-    """From a column's keys and values."""
+    """The note that a column's keys and values make."""
     by_role: dict[str, list[str]] = defaultdict(list)
     for key, value in sorted(facts, key=lambda fact: ranked_role(fact[0])):
         by_role[role_of(key) if key else _role_of_bare(value)].append(value)
     return Note(
-        " ".join(by_role["unit"]).strip(),
-        "".join(by_role["parameter"][:1]),
-        " ".join(by_role["medium"]).strip(),
+        unit=" ".join(by_role["unit"]).strip(),
+        variable="".join(by_role["parameter"][:1]),
+        medium=" ".join(by_role["medium"]).strip(),
     )
 
 

@@ -8,44 +8,29 @@ from itertools import product
 from statistics import mode
 
 import numpy as np
-import pandas as pd
 
 from aglnn_edge.channels.meanings import probe_words
 from aglnn_edge.channels.tables import PARAMETER_CODES
 from aglnn_edge.channels.words import has_unit, kinds_of, squash, words_of
 from aglnn_edge.errors import InputError
+from aglnn_edge.inputs.files.cells import Cells, factorize
 from aglnn_edge.inputs.files.columns import Columns
-from aglnn_edge.inputs.files.grid import Cells, Grid, group_rows
+from aglnn_edge.inputs.files.grid import Grid, group_rows
 from aglnn_edge.inputs.files.mapping import ColumnMap, header_key, map_option
 from aglnn_edge.inputs.files.measurements import Measurement, meanings_by_unit, measure, read_values
 from aglnn_edge.wording.text import Say, listed, printable
 
 _SENSOR_WORDS = {
-    "sensor",
-    "series",
-    "serial",
-    "sn",
-    "probe",
-    "sonde",
-    "instrument",
-    "device",
-    "logger",
-    "ts",
-}
+    "sensor", "series", "serial", "sn", "probe", "sonde", "instrument", "device", "logger", "ts",
+}  # fmt: skip
 _ID_WORDS = {
-    "id",
-    "no",
-    "nr",
-    "number",
-    "name",
-    "code",
-    "type",
-    "model",
-    "time",
-    "position",
-    "height",
-}
+    "id", "no", "nr", "number", "name", "code", "type", "model", "time", "position", "height",
+}  # fmt: skip
 _SENSOR_COUNTS = range(2, 21)  # of one parameter at one station
+# Fewer repeated times than one row in this many may be a seam between downloads.
+_ROWS_PER_REPEAT = 10
+_JUMP_RATIO = 3  # two sensors' values, mixed, move this many times as much as they do apart
+_ROWS_PER_STRAY = 20  # a sensor with under one row in this many is a few stray rows
 
 
 def read_long_table(
@@ -61,9 +46,8 @@ def read_long_table(
     column = columns.roles["value"]
     values = read_values(grid, columns, column, say)
     if unread := [columns.names[index] for index in filter(grid.is_numeric, columns.measured)]:
-        say(
-            f"left out (a long table's values are all in {printable(columns.names[column])}): {listed(unread)}"
-        )
+        value_name = printable(columns.names[column])
+        say(f"left out (a long table's values are all in {value_name}): {listed(unread)}")
     names, name_of_row, codes = _parameters(grid, columns)
     units, unit_of_row = grid.distinct(roles["unit"]) if "unit" in roles else grid.units(column)
     value_unit = next(filter(has_unit, (columns.names[column], columns.notes[column].unit)), "")
@@ -71,21 +55,18 @@ def read_long_table(
     keys = [(columns.names[index], grid.distinct(index)) for index in others]
     statistics = grid.texts(roles["statistic"]) if "statistic" in roles else np.full(len(grid), "")
     stations: dict[int, list[Measurement]] = defaultdict(list)
-    parameter_of_row = pd.factorize(np.array(list(map(header_key, names)), object))[0][name_of_row]
+    parameter_of_row = factorize(map(header_key, names))[1][name_of_row]
     for group in group_rows(station_of_row, parameter_of_row):
         parameter = names[mode(name_of_row[group].tolist())]
         stated = value_unit or columns.preamble.units_of(parameter)
         for sensor, rows in _sensors(group, times_s, values, keys):
-            meant = next(
-                filter(mapping.covers, (parameter + sensor, parameter)),
-                codes.get(parameter, parameter),
-            )
+            mapped = filter(mapping.covers, (parameter + sensor, parameter))
+            meant = next(mapped, codes.get(parameter, parameter))
             statistic = statistics[rows[0]]
             if "extreme" in kinds_of(statistic) and not mapping.covers(meant):
                 meant += f" {statistic}"
-            meanings = meanings_by_unit(
-                (units, unit_of_row[rows]), stated, partial(mapping.interpret, meant)
-            )
+            meaning_in = partial(mapping.interpret, meant)
+            meanings = meanings_by_unit((units, unit_of_row[rows]), stated, meaning_in)
             for entry in measure(parameter + sensor, values[rows], meanings, columns.clean):
                 meaning = entry.meaning._replace(probe=entry.meaning.probe + probe_words(sensor))
                 own = entry._replace(
@@ -96,7 +77,10 @@ def read_long_table(
 
 
 def _parameters(grid: Grid, columns: Columns) -> tuple[list[str], np.ndarray, dict[str, str]]:
-    """What each row of a long table holds, by a column, the title, or else its unit. Then what its codes stand for."""
+    """A long table's parameters, each row's place among them, and what any codes stand for.
+
+    They come from a column of parameters, or else the title, or else the column of units.
+    """
     if "parameter" not in columns.roles and columns.preamble.parameter:
         return [columns.preamble.parameter], np.zeros(len(grid), np.intp), {}
     column = columns.roles["parameter" if "parameter" in columns.roles else "unit"]
@@ -110,7 +94,7 @@ def refuse_sensors_in_turn(
     station_of_row: np.ndarray,
     times_s: np.ndarray,
 ) -> None:
-    """In a wide table, two sensors that take turns in one column can only be read as a station each."""
+    """Refuse a wide table in which sensors take turns: each must be read as its own station."""
     named = [index for index in columns.measured if _names_sensors(columns.names[index])]
     for index, entry in product(named, chosen):
         name = columns.names[index]
@@ -118,16 +102,14 @@ def refuse_sensors_in_turn(
         keys = [(name, grid.distinct(index))]
         for rows in group_rows(station_of_row[present]):
             if len(_sensors(present[rows], times_s, entry.values, keys)) > 1:
-                problem = (
-                    f"{printable(entry.name)} holds the readings of several sensors, side by side"
-                )
                 raise InputError(
-                    f"{problem}; to read each as a station, give {map_option(name, 'station')}"
+                    f"{printable(entry.name)} holds the readings of several sensors, side by side; "
+                    f"to read each as a station, give {map_option(name, 'station')}"
                 )
 
 
 def _names_sensors(name: str) -> bool:
-    """As "Sonde ID" does, and "Sonde battery" does not."""
+    """Whether a column tells which sensor a row is from: "Sonde ID", but not "Sonde battery"."""
     words = set(words_of(name)) - _ID_WORDS
     return bool(words) and words <= _SENSOR_WORDS
 
@@ -135,35 +117,47 @@ def _names_sensors(name: str) -> bool:
 def _sensors(
     rows: np.ndarray, times_s: np.ndarray, values: np.ndarray, keys: list[tuple[str, Cells]]
 ) -> list[tuple[str, np.ndarray]]:
-    """The rows of each sensor that runs beside another, with a label. One that takes over from another joins it.
+    """The label and rows of each sensor. One that takes over from another counts as the same.
 
-    A column tells sensors apart if it parts rows that share a time. It also does if its cells alternate, and either
-    it is named for that or the values jump back and forth with it.
+    `keys` are the names and cells of the columns that may tell sensors apart.
     """
     rows = rows[np.argsort(times_s[rows], kind="stable")]
-    repeats = np.count_nonzero(np.diff(times_s[rows]) == 0)
     for position, (name, (cells, cell_of_row)) in enumerate(keys):
-        if len(pd.unique(cell_of_row[rows])) not in _SENSOR_COUNTS:
+        if len(np.unique(cell_of_row[rows])) not in _SENSOR_COUNTS:
             continue
         parts = group_rows(cell_of_row[rows])
-        parted = repeats - sum(
-            np.count_nonzero(np.diff(times_s[rows[part]]) == 0) for part in parts
-        )
-        alternates = any(len(part) > 1 and np.median(np.diff(part)) > 1 for part in parts)
-        # A column that only repeats the value leaves no movement at all within its parts.
-        jumps = (
-            0 < sum(_movement(values[rows[part]]) for part in parts) < _movement(values[rows]) / 3
-        )
-        if parted >= len(rows) / 10 or (alternates and (jumps or _names_sensors(name))):
-            parts.sort(
-                key=lambda part: len(part) < len(rows) / 20
-            )  # a few stray rows must not come first
-            return [
-                (f" [{cells[cell_of_row[rows[part[0]]]]}]{label}", own)
-                for part in parts
-                for label, own in _sensors(rows[part], times_s, values, keys[position + 1 :])
-            ]
+        if not _are_sensors(parts, times_s[rows], values[rows], name):
+            continue
+        # A few stray rows must not come first, and so take the channel's plain name.
+        parts.sort(key=lambda part: len(part) < len(rows) / _ROWS_PER_STRAY)
+        return [
+            (f" [{cells[cell_of_row[rows[part[0]]]]}]{label}", own)
+            for part in parts
+            for label, own in _sensors(rows[part], times_s, values, keys[position + 1 :])
+        ]
     return [("", np.sort(rows))]
+
+
+def _are_sensors(
+    parts: list[np.ndarray], times_s: np.ndarray, values: np.ndarray, name: str
+) -> bool:
+    """Whether the parts into which the column `name` cuts a series ran side by side.
+
+    They did if they share times. They also did if they alternate, and either the column is named
+    for sensors or the values jump back and forth with it.
+    """
+    shared_times = _repeats(times_s) - sum(_repeats(times_s[part]) for part in parts)
+    if shared_times >= len(times_s) / _ROWS_PER_REPEAT:
+        return True
+    alternates = any(len(part) > 1 and np.median(np.diff(part)) > 1 for part in parts)
+    # A column that only repeats the value leaves no movement at all within its parts.
+    movement_within = sum(_movement(values[part]) for part in parts)
+    jumps = 0 < movement_within < _movement(values) / _JUMP_RATIO
+    return alternates and (jumps or _names_sensors(name))
+
+
+def _repeats(times_s: np.ndarray) -> int:
+    return int(np.count_nonzero(np.diff(times_s) == 0))
 
 
 def _movement(values: np.ndarray) -> float:

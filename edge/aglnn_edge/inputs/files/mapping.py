@@ -15,12 +15,18 @@ from aglnn_edge.wording.text import listed, printable
 
 _FORMS = '"Header=channel", "Header=channel:unit" or "Header=ignore"'
 _AFTER_WHOLE_NAMES = 100  # added to the rank of a name that only a part of the header has
+# What --map may give in place of a channel, with the role that it gives the column.
 _ROLES = {
-    **dict.fromkeys(("timestamp", "date", "time"), "time"),
-    **{
-        role: role
-        for role in ("ignore", "station", "label", "maintenance", "parameter", "value", "unit")
-    },
+    "timestamp": "time",
+    "date": "time",
+    "time": "time",
+    "ignore": "ignore",
+    "station": "station",
+    "label": "label",
+    "maintenance": "maintenance",
+    "parameter": "parameter",
+    "value": "value",
+    "unit": "unit",
 }
 
 
@@ -33,12 +39,15 @@ class ColumnMap:
             channel, _, unit = (part.strip() for part in target.partition(":"))
             if not header.strip() or not channel:
                 raise InputError(f"--map {mapping!r} must read {_FORMS}")
-            assign(channel, unit)
+            assign(channel, unit)  # refuses a unit that the channel lacks
             self._targets[header_key(header)] = channel, unit
             self._unused[header_key(header)] = header
 
     def role(self, name: str) -> str:
-        """A key of `channels.vocabulary.ROLES`, "time", "ignore", "channel" for one that the user gave, or ""."""
+        """A column's role: a key of `channels.vocabulary.ROLES`, or "" if it has none.
+
+        --map can also make it "time", "ignore" or "channel".
+        """
         target = self._target(name)
         return _ROLES.get(target[0].lower(), "channel") if target else column_role(name)[0]
 
@@ -64,7 +73,7 @@ class ColumnMap:
 
 
 def column_role(name: str) -> tuple[str, int]:
-    """The `ranked_role` of a header, which may have a unit behind it or be in two languages, as "Value/Valeur (m)"."""
+    """A header's `ranked_role`. It may have a unit, or two languages, as "Value/Valeur (m)" has."""
     if role_of(name) or interpret(name).channel:
         return ranked_role(name)
     for role, rank in map(ranked_role, re.findall(r"[一-龥]+|[^一-龥/(\[（]+", name)):
@@ -80,5 +89,5 @@ def map_option(name: str, target: str) -> str:
 
 
 def header_key(name: str) -> str:
-    """The same for the ways in which one name gets typed."""
+    """The name without the differences that typing makes: letter case, spaces and a final dot."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")

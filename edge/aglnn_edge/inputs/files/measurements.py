@@ -9,14 +9,14 @@ from operator import attrgetter
 from typing import Callable, NamedTuple, Sequence
 
 import numpy as np
-import pandas as pd
 
 from aglnn_edge.channels import SATURATION, UNITS, describe, find_unit
 from aglnn_edge.channels.meanings import Meaning, interpret, probe_words
 from aglnn_edge.channels.vocabulary import RULED_OUT
 from aglnn_edge.channels.words import is_unit, squash, words_of
+from aglnn_edge.inputs.files.cells import Cells
 from aglnn_edge.inputs.files.columns import Columns
-from aglnn_edge.inputs.files.grid import Cells, Grid
+from aglnn_edge.inputs.files.grid import Grid
 from aglnn_edge.inputs.files.legend import Note
 from aglnn_edge.inputs.files.mapping import ColumnMap, map_option
 from aglnn_edge.inputs.flags import rejects
@@ -25,8 +25,8 @@ from aglnn_edge.inputs.numbers import sentinels, to_channel_unit
 from aglnn_edge.inputs.tables import unguarded
 from aglnn_edge.wording.text import MAX_LISTED, Say, listed, plural, printable
 
-_MAX_USUAL_DO_MG_L = 30
-_MAX_USUAL_FAHRENHEIT = 110
+_MAX_USUAL_DO_MG_L = 30  # with a higher median, it is likely to be a saturation
+_MAX_USUAL_FAHRENHEIT = 110  # with a higher median, it is no water in °F either
 _ASSUMED_UNITS = ("conductivity", "temperature", "level")  # where makers differ on the usual unit
 
 
@@ -46,9 +46,8 @@ def read_columns(
     for index in (*columns.measured, *columns.flags):
         name = unguarded(columns.names[index])
         note = columns.notes[index]
-        meanings = meanings_by_unit(
-            _units(grid, columns, index), note.unit, partial(_meaning, name, note, mapping)
-        )
+        meaning_in = partial(_meaning, name, note, mapping)
+        meanings = meanings_by_unit(_units(grid, columns, index), note.unit, meaning_in)
         usual, rows = meanings[0]
         if usual.channel or (columns.clean and usual.may_be_scored):
             remarks: list[str] = []
@@ -63,16 +62,14 @@ def read_columns(
 
 def _units(grid: Grid, columns: Columns, index: int) -> Cells:
     """Each row's unit: in a column of units next to the values, or else in their own cells."""
-    beside = squash("".join(columns.names[index + 1 : index + 2])).endswith(("unit", "units"))
-    return (
-        grid.distinct(index + 1)
-        if beside and grid.where(index + 1, is_unit).any()
-        else grid.units(index)
-    )
+    next_name = "".join(columns.names[index + 1 : index + 2])
+    if squash(next_name).endswith(("unit", "units")) and grid.where(index + 1, is_unit).any():
+        return grid.distinct(index + 1)
+    return grid.units(index)
 
 
 def _meaning(name: str, note: Note, mapping: ColumnMap, unit: str) -> Meaning:
-    """What a column holds. The file's note on it can rule it out, or settle a name that is unknown or in doubt."""
+    """What a column holds. The file's note can rule it out, or settle a name in doubt."""
     meaning = mapping.interpret(name, unit)
     if mapping.covers(name) or meaning.kind:
         return meaning
@@ -89,11 +86,13 @@ def meanings_by_unit(
 ) -> list[tuple[Meaning, np.ndarray]]:
     """What a series means in each of its units, commonest first, with a mask of those rows.
 
-    A dashboard writes 950 µS/cm and then 1.02 mS/cm. A row with no unit has the `stated` one, or else the commonest.
+    A dashboard writes 950 µS/cm and then 1.02 mS/cm. A row with no unit has the `stated` one, or
+    else the commonest.
     """
     texts, unit_of_row = units
-    codes = pd.Series(unit_of_row).value_counts().index
-    usual = stated or next(filter(None, np.array(texts, object)[codes]), "")
+    used, first_rows, counts = np.unique(unit_of_row, return_index=True, return_counts=True)
+    codes = used[np.lexsort((first_rows, -counts))]
+    usual = stated or next(filter(None, (texts[code] for code in codes)), "")
     return [(meaning_in(texts[code] or usual), unit_of_row == code) for code in codes]
 
 
@@ -107,9 +106,8 @@ def read_values(grid: Grid, columns: Columns, index: int, say: Say) -> np.ndarra
             if rejected.any():
                 name = printable(columns.names[index])
                 judge = printable(columns.names[flag])
-                say(
-                    f"{name}: {plural(rejected.sum(), 'value')} rejected by {judge}, and taken as missing"
-                )
+                count = plural(rejected.sum(), "value")
+                say(f"{name}: {count} rejected by {judge}, and taken as missing")
     return values
 
 
@@ -122,12 +120,11 @@ def measure(
     *,
     keep_sentinels: bool = False,
 ) -> list[Measurement]:
-    """A series in our units: one measurement for each channel that it holds, with NaN in the others' rows."""
+    """A series in our units: a measurement for each channel in it, NaN in the others' rows."""
     found: dict[str, Measurement] = {}
     for meaning, rows in meanings:
-        blank = Measurement(
-            name, meaning, np.zeros_like(rows), np.full(len(rows), np.nan), list(remarks)
-        )
+        no_values = np.full(len(rows), np.nan)
+        blank = Measurement(name, meaning, np.zeros_like(rows), no_values, list(remarks))
         entry = found.setdefault(meaning.channel, blank)
         own = values[rows]
         missing = np.isin(own, () if keep_sentinels else sentinels(meaning.channel, meaning.unit))
@@ -137,14 +134,13 @@ def measure(
                 f"{printable(name)}: {count} like {own[missing][0]:g} taken as missing"
             )
         entry.rows[rows] = True
-        entry.values[rows] = to_channel_unit(
-            np.where(missing, np.nan, own), meaning.unit if meaning.channel else None
-        )
+        unit = meaning.unit if meaning.channel else None
+        entry.values[rows] = to_channel_unit(np.where(missing, np.nan, own), unit)
     return [_checked(entry, clean) for entry in found.values()]
 
 
 def _checked(entry: Measurement, clean: bool) -> Measurement:
-    """Out of the running if it holds no number. In an export, a series with no unit is judged by its size."""
+    """The entry, left out if it has no number. In an export, its size may tell a missing unit."""
     name, meaning, _, values, remarks = entry
     channel = meaning.channel
     if np.isnan(values).all() and not (clean and meaning.plain):
@@ -152,42 +148,42 @@ def _checked(entry: Measurement, clean: bool) -> Measurement:
         return entry._replace(meaning=Meaning(kind="housekeeping", why_not=reason))
     if channel == "conductivity" and {"actual", "raw", "uncompensated"} & set(words_of(name)):
         remarks.append(
-            f"{printable(name)} is not referred to 25 °C, but there is no specific conductance to use"
+            f"{printable(name)} is not referred to 25 °C, "
+            "but there is no specific conductance to use"
         )
     if clean or meaning.unit:
         return entry
     if channel == "do" and np.nanmedian(values) > _MAX_USUAL_DO_MG_L:
-        return entry._replace(
-            meaning=Meaning(why_not="DO with no unit, too high for mg/L", resembles=SATURATION)
-        )
-    if channel not in _ASSUMED_UNITS:
-        return entry
-    unit, why = UNITS[channel][0].label, ""
-    if (
-        channel == "temperature"
-        and describe(channel).high < np.nanmedian(values) < _MAX_USUAL_FAHRENHEIT
-    ):
-        unit, why = "°F", ", being too warm for °C"
-    option = map_option(name, f"{channel}:UNIT")
-    remarks.append(
-        f"{printable(name)} has no unit, and is taken as {unit}{why} ({option} sets another)"
-    )
-    assumed = find_unit(channel, unit)
-    return entry._replace(
-        meaning=meaning._replace(unit=assumed), values=to_channel_unit(values, assumed)
-    )
+        why_not = "DO with no unit, too high for mg/L"
+        return entry._replace(meaning=Meaning(why_not=why_not, resembles=SATURATION))
+    return _in_assumed_unit(entry) if channel in _ASSUMED_UNITS else entry
+
+
+def _in_assumed_unit(entry: Measurement) -> Measurement:
+    """An entry that states no unit, in the likeliest one, with a remark that says so."""
+    name, meaning, _, values, remarks = entry
+    channel = meaning.channel
+    label = UNITS[channel][0].label
+    why = ""
+    too_warm_c = describe("temperature").high
+    if channel == "temperature" and too_warm_c < np.nanmedian(values) < _MAX_USUAL_FAHRENHEIT:
+        label = "°F"
+        why = ", being too warm for °C"
+    hint = f"{map_option(name, f'{channel}:UNIT')} sets another"
+    remarks.append(f"{printable(name)} has no unit, and is taken as {label}{why} ({hint})")
+    unit = find_unit(channel, label)
+    return entry._replace(meaning=meaning._replace(unit=unit), values=to_channel_unit(values, unit))
 
 
 def choose_channels(
     stations: list[list[Measurement]], say: Say, *, clean: bool
 ) -> tuple[list[Measurement], dict[str, Meaning]]:
-    """Each station's measurements that are channels, and what the other names mean. Says how each was read."""
+    """The measurements that are channels, and the names that are left out. Says which is which."""
     chosen = []
     left_out = {}
     for found in stations:
-        meanings = choose(
-            [entry.name for entry in found], [entry.meaning for entry in found], own_names=clean
-        )
+        names = [entry.name for entry in found]
+        meanings = choose(names, [entry.meaning for entry in found], own_names=clean)
         for entry, meaning in zip(found, meanings):
             if meaning.channel:
                 chosen.append(entry._replace(meaning=meaning))
@@ -212,16 +208,15 @@ def describe_left_out(left_out: dict[str, Meaning]) -> list[str]:
         if channel and meaning.kind != "another unit" and len(names[reason]) <= MAX_LISTED:
             needs_unit = UNITS[channel] and not meaning.unit
             options[reason].append(map_option(name, f"{channel}:UNIT" if needs_unit else channel))
-    hints = {
-        reason: f"; to take it, give {' or '.join(given)}" for reason, given in options.items()
-    }
-    return [
-        f"left out ({reason}): {listed(names[reason])}{hints.get(reason, '')}" for reason in names
-    ]
+    lines = []
+    for reason, alike in names.items():
+        hint = f"; to take it, give {' or '.join(options[reason])}" if options[reason] else ""
+        lines.append(f"left out ({reason}): {listed(alike)}{hint}")
+    return lines
 
 
 def _source(entry: Measurement) -> str:
-    """As in: conductivity (µS/cm) from "SpCond", converted from mS/cm."""
+    """Where a channel comes from, as in: conductivity (µS/cm) from "EC", converted from mS/cm."""
     channel = describe(entry.meaning.channel)
     unit = entry.meaning.unit
     text = f"{channel.name} ({channel.unit})" if channel.unit else channel.name

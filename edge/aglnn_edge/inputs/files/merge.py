@@ -13,13 +13,16 @@ from aglnn_edge.times import HOUR_S, format_time
 from aglnn_edge.wording.text import Say, listed, plural, printable
 
 _ROUNDING = 0.002  # the share by which two exports of one value may differ
-_SEAM_S = (
-    2 * HOUR_S
-)  # two downloads may disagree for this long where they meet, as at a change of the clocks
+# Two downloads may disagree for this long where they meet, as at a change of the clocks.
+_SEAM_S = 2 * HOUR_S
+_GAP_STEPS = 1.5  # readings that are more than this many usual steps apart have a gap between them
 
 
 def sort_into_stations(sources: dict[str, list[Readings]], say: Say) -> dict[str, list[Readings]]:
-    """Each station's blocks. Files or sheets that disagree about the same times are a station each, by their labels."""
+    """Each station's blocks, from those of each file or sheet.
+
+    Sources that disagree about the same times become a station each, named by their labels.
+    """
     claimed: dict[str, list[tuple[str, Readings]]] = {}
     for label, blocks in sources.items():
         for block in blocks:
@@ -40,7 +43,8 @@ def sort_into_stations(sources: dict[str, list[Readings]], say: Say) -> dict[str
 
 
 def _find_clash(labelled: list[tuple[str, Readings]]) -> str | None:
-    """Each series is compared with the one before it that reaches furthest, so that many files cost little."""
+    """Words for two sources that disagree about the same times, or None if none do."""
+    # So that many files cost little, each meets only the earlier series that reaches furthest.
     furthest: dict[str, tuple[str, tuple[np.ndarray, np.ndarray]]] = {}
     for label, block in sorted(labelled, key=lambda pair: pair[1].times_s.min()):
         block = block[np.argsort(block.times_s, kind="stable")]
@@ -51,7 +55,8 @@ def _find_clash(labelled: list[tuple[str, Readings]]) -> str | None:
             series = block.times_s[present], values[present]
             other, earlier = furthest.setdefault(channel, (label, series))
             if other != label and _disagree(channel, *earlier, *series):
-                return f"{printable(other)} and {printable(label)} give different {printable(channel)} at the same times"
+                both = f"{printable(other)} and {printable(label)}"
+                return f"{both} give different {printable(channel)} at the same times"
             if series[0][-1] > earlier[0][-1]:
                 furthest[channel] = label, series
     return None
@@ -60,22 +65,19 @@ def _find_clash(labelled: list[tuple[str, Readings]]) -> str | None:
 def _disagree(
     channel: str, times_s: np.ndarray, values: np.ndarray, other_s: np.ndarray, others: np.ndarray
 ) -> bool:
-    """Whether most of the `others` that lie among the first series' readings, not in its gaps, differ from them."""
+    """Whether a second series differs from the first, where both have readings."""
     step_s = np.median(np.diff(times_s)) if len(times_s) > 1 else 0.0
     after = np.searchsorted(times_s, other_s).clip(max=len(times_s) - 1)
     inside = (other_s >= times_s[0]) & (other_s <= times_s[-1])
-    among = inside & (
-        (times_s[after] == other_s) | (times_s[after] - times_s[after - 1] <= 1.5 * step_s)
-    )
-    close = np.isclose(
-        np.interp(other_s, times_s, values), others, _ROUNDING, describe(channel).resolution / 2
-    )
+    in_no_gap = times_s[after] - times_s[after - 1] <= _GAP_STEPS * step_s
+    among = inside & ((times_s[after] == other_s) | in_no_gap)
+    expected = np.interp(other_s, times_s, values)
+    close = np.isclose(expected, others, rtol=_ROUNDING, atol=describe(channel).resolution / 2)
     differing_s = other_s[among & ~close]
     if 2 * len(differing_s) <= among.sum():
         return False
-    return 2 * len(differing_s) > min(len(times_s), len(other_s)) or bool(
-        np.ptp(differing_s) > _SEAM_S
-    )
+    in_most_of_a_series = 2 * len(differing_s) > min(len(times_s), len(other_s))
+    return in_most_of_a_series or bool(np.ptp(differing_s) > _SEAM_S)
 
 
 def merge(blocks: Sequence[Readings], say: Say) -> Readings:
@@ -88,7 +90,7 @@ def merge(blocks: Sequence[Readings], say: Say) -> Readings:
 
 
 def _by_time(blocks: Sequence[Readings], say: Say) -> Readings:
-    """One row for each time. Where a time repeats, the first value of each channel stays, as it would live."""
+    """One row for each time. Where one repeats, a channel's first value stays, as it does live."""
     steps = [np.diff(block.times_s) for block in blocks]
     if any((step < 0).any() for step in steps):
         say("rows were not in order of time, and were sorted")
@@ -100,12 +102,14 @@ def _by_time(blocks: Sequence[Readings], say: Say) -> Readings:
     values = np.full((len(times_s), len(channels)), np.nan)
     labels = np.full(len(times_s), np.nan)
     maintenance = np.zeros(len(times_s), bool)
-    repeated, conflicting = np.zeros((2, len(times_s)), bool)
+    repeated = np.zeros(len(times_s), bool)
+    conflicting = np.zeros(len(times_s), bool)
     for block in blocks:
         rows = np.searchsorted(times_s, block.times_s)
         for channel, offered in zip(block.channels, block.values.T):
             present = ~np.isnan(offered)
-            places, offered = rows[present], offered[present]
+            places = rows[present]
+            offered = offered[present]
             kept = values[:, channels.index(channel)]
             distinct, first, counts = np.unique(places, return_index=True, return_counts=True)
             free = np.isnan(kept[distinct])
@@ -122,7 +126,8 @@ def _by_time(blocks: Sequence[Readings], say: Say) -> Readings:
     if conflicting.any():
         example = format_time(times_s[conflicting][0])
         say(
-            f"at {conflicting.sum():,} of them the values differ, as at {example}; the first of each was kept"
+            f"at {conflicting.sum():,} of them the values differ, as at {example}; "
+            "the first of each was kept"
         )
     labelled = any(block.labels is not None for block in blocks)
     marked = maintenance if maintenance.any() else None

@@ -6,9 +6,9 @@ import re
 import unicodedata
 
 import numpy as np
-import pandas as pd
 
 from aglnn_edge.channels.words import is_maintenance
+from aglnn_edge.inputs.files.cells import factorize
 from aglnn_edge.inputs.files.columns import Columns
 from aglnn_edge.inputs.files.grid import Grid, group_rows
 from aglnn_edge.inputs.files.mapping import header_key
@@ -23,7 +23,10 @@ _NO = re.compile(r"0(?:[.,]0*)?(?:e\+?0+)?|false|no|normal", re.IGNORECASE)
 def read_stations(
     grid: Grid, columns: Columns, times_s: np.ndarray, say: Say
 ) -> tuple[list[str], np.ndarray]:
-    """The stations, and each row's place among them. A name in another letter case is the same station's."""
+    """The stations, and each row's place among them.
+
+    A name in another letter case is the same station's, unless the two share a time.
+    """
     stated = columns.preamble.station
     default = stated if stated and not columns.clean else DEFAULT_STATION
     if "station" not in columns.roles:
@@ -32,30 +35,29 @@ def read_stations(
     names = [unicodedata.normalize("NFC", unguarded(cell)) for cell in cells]
     usual: dict[str, np.ndarray] = {}
     for rows in sorted(group_rows(codes), key=len, reverse=True):
-        commonest = usual.setdefault(header_key(names[codes[rows[0]]]), rows)
         name = names[codes[rows[0]]]
+        commonest = usual.setdefault(header_key(name), rows)
         usual_name = names[codes[commonest[0]]]
         if name != usual_name and not np.isin(times_s[rows], times_s[commonest]).any():
             say(f"station {printable(name)!r} is taken to be {printable(usual_name)!r}")
             names[codes[rows[0]]] = usual_name
     named = set(filter(None, (names[code] for code in np.unique(codes))))
     default = named.pop() if len(named) == 1 else default
-    place_of_name, stations = pd.factorize(np.array([name or default for name in names], object))
-    return list(stations), place_of_name[codes]
+    stations, place_of_name = factorize(name or default for name in names)
+    return stations, place_of_name[codes]
 
 
 def read_labels(grid: Grid, columns: Columns, say: Say) -> np.ndarray | None:
     if "label" not in columns.roles:
         return None
     column = columns.roles["label"]
-    labels = np.select(
-        [grid.where(column, _YES.fullmatch), grid.where(column, _NO.fullmatch)], [1.0, 0.0], np.nan
-    )
+    labels = np.full(len(grid), np.nan)
+    labels[grid.where(column, _YES.fullmatch)] = 1.0
+    labels[grid.where(column, _NO.fullmatch)] = 0.0
     if np.isnan(labels).all() and not columns.clean:
         return None
-    odd = np.flatnonzero(
-        np.isnan(labels) & grid.where(column, lambda cell: cell.lower() not in ("", "nan", "na"))
-    )
+    written = grid.where(column, lambda cell: cell.lower() not in ("", "nan", "na"))
+    odd = np.flatnonzero(np.isnan(labels) & written)
     if len(odd):
         first = f"{printable(grid.texts(column)[odd[0]], 30)!r} on line {grid.lines[odd[0]]:,}"
         say(f"{plural(len(odd), 'label')} other than 1 or 0, such as {first}, taken as unknown")

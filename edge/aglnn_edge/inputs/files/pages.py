@@ -1,4 +1,4 @@
-"""A file's bytes as pages of delimited UTF-8: one for a text file, one for each sheet of a workbook."""
+"""A file's bytes as pages of delimited UTF-8: one for a text file, or one for each sheet."""
 
 from __future__ import annotations
 
@@ -12,13 +12,17 @@ import zipfile
 import zlib
 from datetime import datetime, time
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from aglnn_edge.errors import InputError
 
 MAX_FILE_BYTES = 2**30
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]  # given more, the detector garbles µS
 _BLOCK_BYTES = 2**24
+_GZIP_START = b"\x1f\x8b"
+_ZIP_START = b"PK\x03\x04"  # as of an .xlsx
+_OLE_START = b"\xd0\xcf\x11\xe0"  # as of an .xls
+_PADDING = b"\x00\x1a"  # loggers pad their files with NUL, and DOS ends them with ^Z
 
 
 class Page(NamedTuple):
@@ -29,24 +33,21 @@ class Page(NamedTuple):
 def read_pages(path: Path, encoding: str | None) -> list[Page]:
     try:
         with path.open("rb") as file:
-            content = _read_all(
-                gzip.GzipFile(fileobj=file) if file.peek().startswith(b"\x1f\x8b") else file
-            )
+            is_gzipped = file.peek().startswith(_GZIP_START)
+            content = _read_all(gzip.GzipFile(fileobj=file) if is_gzipped else file)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"the gzip archive is damaged or cut off ({error})") from None
     except OSError as error:
         raise InputError(str(error.strerror)) from None
-    if content.startswith(b"PK\x03\x04"):
+    if content.startswith(_ZIP_START):
         return _sheets(content)
-    if content.startswith(b"\xd0\xcf\x11\xe0"):
+    if content.startswith(_OLE_START):
         raise InputError(
             "this is an old or password-protected Excel workbook; save it as .xlsx or CSV"
         )
     if encoding or not content.isascii():
         content = _decode(content, encoding).lstrip("\ufeff").encode(errors="replace")
-    content = content.translate(
-        None, b"\x00\x1a"
-    )  # loggers pad their files with NUL, and DOS ends them with ^Z
+    content = content.translate(None, _PADDING)
     content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if not re.search(rb"\S", content):
         raise InputError("the file is empty")
@@ -86,9 +87,11 @@ def _detect_encoding(content: bytes) -> str:
     import charset_normalizer
 
     end = content.rfind(b"\n") + 1 or len(content)  # the last line may be cut off
-    end += end % 2 * (content[end : end + 1] == b"\x00")  # the other half of UTF-16's line end
+    if end % 2 and content[end : end + 1] == b"\x00":  # the other half of UTF-16's line end
+        end += 1
     # Chinese has high bytes in pairs. The lone ones of °F and µS would pass for it too.
-    candidates = _ENCODINGS + ["gb18030"] * bool(re.search(rb"[\x81-\xfe]{2}", content))
+    may_be_chinese = re.search(rb"[\x81-\xfe]{2}", content)
+    candidates = [*_ENCODINGS, "gb18030"] if may_be_chinese else _ENCODINGS
     matches = charset_normalizer.from_bytes(content[:end], cp_isolation=candidates, threshold=1.0)
     if not matches:
         raise InputError(
@@ -102,28 +105,28 @@ def _sheets(content: bytes) -> list[Page]:
     import openpyxl
 
     try:
-        _check_size(
-            sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist())
-        )
+        members = zipfile.ZipFile(io.BytesIO(content)).infolist()
+        _check_size(sum(member.file_size for member in members))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about styles and extensions, which hold no readings
             workbook = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-            pages = []
-            for sheet in workbook.worksheets:
-                sheet.reset_dimensions()  # some programs state a wrong size, which would cut the table short
-                text = io.StringIO()
-                writer = csv.writer(text, lineterminator="\n")
-                for row in sheet.values:
-                    writer.writerow(map(_cell_text, row))
-                    _check_size(text.tell())
-                pages.append(Page(text.getvalue().encode(errors="replace"), sheet.title))
-            return pages
+            return [_page_of(sheet) for sheet in workbook.worksheets]
     except InputError:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
         raise InputError(
             f"this is a zip archive, but not a workbook that can be read ({error}); unpack it"
         ) from None
+
+
+def _page_of(sheet: Any) -> Page:
+    sheet.reset_dimensions()  # some programs state a wrong size, which would cut the table short
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    for row in sheet.values:
+        writer.writerow(map(_cell_text, row))
+        _check_size(text.tell())
+    return Page(text.getvalue().encode(errors="replace"), sheet.title)
 
 
 def _cell_text(value: object) -> str:

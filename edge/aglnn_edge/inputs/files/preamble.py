@@ -11,6 +11,7 @@ from aglnn_edge.channels.words import has_unit, kinds_of, ranked_role, squash, w
 from aglnn_edge.inputs.stamps import stated_order
 
 _ZONE_KEYS = ("timezone", "zeitbezug", "zeitzone", "utcoffset", "timeoffset", "时区")
+_TITLE_WORDS = 3  # a channel that stands later in a sentence is not its subject
 _KEY_AND_VALUE = re.compile(r'[\s#,;|"\ufeff]*([^,;|\t:=："]+)[\s,;|:=："]*([^\t"]*)')
 
 
@@ -18,12 +19,10 @@ class Preamble(NamedTuple):
     station: str | None = None
     zones: tuple[str, ...] = ()
     date_order: str | None = None
-    parameter: str = (
-        ""  # the one channel that the lines name, in their words, for a column that is only "Value"
-    )
-    units: tuple[
-        tuple[str, str], ...
-    ] = ()  # each after its channel, or after "" if it is for any that it fits
+    # The one channel that the lines name, in their words. It names a column that is only "Value".
+    parameter: str = ""
+    # Pairs of a channel and its unit. With "" for the channel, it is for any that the unit fits.
+    units: tuple[tuple[str, str], ...] = ()
 
     def units_of(self, name: str) -> str:
         """Every unit that is stated for a column, if its name has none."""
@@ -31,16 +30,13 @@ class Preamble(NamedTuple):
         if meaning.unit or not meaning.likeliest:
             return ""
         own = [text for subject, text in self.units if subject == meaning.likeliest]
-        fitting = [
-            text
-            for subject, text in self.units
-            if not subject and interpret(meaning.likeliest, text).channel
-        ]
+        general = [text for subject, text in self.units if not subject]
+        fitting = [text for text in general if interpret(meaning.likeliest, text).channel]
         return "; ".join(own or fitting)
 
 
 def read_preamble(lines: Sequence[str], earlier: Preamble) -> Preamble:
-    """Whatever these lines do not state stays as it was further up the page."""
+    """What the lines state. Whatever they do not stays as in the `earlier` preamble."""
     stations: dict[int, str] = {}  # by the rank of the key
     zones = []
     others = []
@@ -70,14 +66,19 @@ def read_preamble(lines: Sequence[str], earlier: Preamble) -> Preamble:
 
 
 def _parameter(lines: Sequence[str]) -> str:
-    """As in "Parameter: Turbidity" or "Export - Water Temp.Working@Weir". A channel late in a sentence is no title."""
-    titles = [
-        line for line in lines if "another quantity" not in kinds_of(line.rpartition(":")[0])
-    ]  # no settings
+    """The text that names the lines' one channel, or "" if they name none or several.
+
+    Examples are "Parameter: Turbidity" and "Export - Water Temp.Working@Weir".
+    """
+    titles = [line for line in lines if not _is_setting(line)]
     texts = [_after_key(line).partition("@")[0].replace(".", ", ") for line in titles]
-    named = {interpret(" ".join(words_of(text)[:3])).likeliest: text for text in texts}
+    named = {interpret(" ".join(words_of(text)[:_TITLE_WORDS])).likeliest: text for text in texts}
     named.pop("", None)
     return named.popitem()[1] if len(named) == 1 else ""
+
+
+def _is_setting(line: str) -> bool:
+    return "another quantity" in kinds_of(line.rpartition(":")[0])
 
 
 def _after_key(line: str) -> str:
@@ -85,7 +86,11 @@ def _after_key(line: str) -> str:
 
 
 def _units(lines: Sequence[tuple[str, str]]) -> Iterator[tuple[str, str]]:
-    """As in "Level (ft), Temp (°F)", "Conductivity is in mS/cm", "Units: m, °C", or "LEVEL" above "UNIT: ft"."""
+    """The pairs of `Preamble.units`, from the lines and the roles of their keys.
+
+    It reads "Level (ft), Temp (°F)", "Conductivity is in mS/cm", "Units: m, °C", and "UNIT: ft"
+    under the heading "LEVEL".
+    """
     heading = ""
     for role, line in lines:
         clauses = _clauses(line)
@@ -95,9 +100,8 @@ def _units(lines: Sequence[tuple[str, str]]) -> Iterator[tuple[str, str]]:
             meaning = interpret(clause)
             if any(number.isdigit() and has_unit(word) for number, word in zip(words, words[1:])):
                 continue  # "Depth: 3 ft" is a setting
-            if meaning.unit and (
-                meaning.channel or meaning.kind or {"in", "unit", "units"} & set(words)
-            ):
+            announces_unit = {"in", "unit", "units"} & set(words)
+            if meaning.unit and (meaning.channel or meaning.kind or announces_unit):
                 yield meaning.likeliest, meaning.unit.spellings.split()[0]
             elif role == "unit" or all(map(has_unit, words_of(line))):
                 yield from product([subject], filter(has_unit, words))
@@ -108,7 +112,7 @@ def _units(lines: Sequence[tuple[str, str]]) -> Iterator[tuple[str, str]]:
 
 
 def _clauses(line: str) -> list[str]:
-    """The line, cut after each cell that has a unit. What follows the last of those is dropped."""
+    """The line, cut after each cell that has a unit. What follows the last one is dropped."""
     clauses = [""]
     for cell in re.split(r"[,;|\t]", line):
         clauses[-1] += f"{cell}, "

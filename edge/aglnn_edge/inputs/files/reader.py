@@ -8,10 +8,9 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Callable, Iterator, NamedTuple, Sequence
+from typing import TYPE_CHECKING, Callable, Iterator, NamedTuple, Sequence
 
 import numpy as np
-import pandas as pd
 
 from aglnn_edge.errors import InputError
 from aglnn_edge.inputs.files.layout import NoTableError, Section, find_sections
@@ -25,9 +24,12 @@ from aglnn_edge.inputs.files.timestamps import TimeColumn
 from aglnn_edge.inputs.options import ReadOptions
 from aglnn_edge.readings import DEFAULT_STATION, Readings
 from aglnn_edge.times import find_zone, format_duration, format_time
-from aglnn_edge.wording.text import MAX_LISTED, listed, plural, printable
+from aglnn_edge.wording.text import MAX_LISTED, Say, listed, plural, printable
 
-_DETAILS_BYTES = 20_000
+if TYPE_CHECKING:
+    import pandas as pd
+
+_DETAILS_BYTES = 20_000  # how much of a sheet of notes is searched for units
 
 
 class ReadResult(NamedTuple):
@@ -45,8 +47,8 @@ def read_files(
 ) -> ReadResult:
     """Every station's readings in the files.
 
-    A sentinel such as -9999 is missing in an export. In a clean file it stays, unless `keep_sentinels` is off,
-    so that the detector can report it as it does live.
+    A sentinel such as -9999 is missing in an export. In a clean file it stays, so that the
+    detector can report it as it does live, unless `keep_sentinels` is off.
     """
     options = options or ReadOptions()
     read = partial(_read, list(map(Path, paths)), read_pages, keep_sentinels=keep_sentinels)
@@ -60,32 +62,29 @@ def read_files(
     }
     if len(zones) == 1:
         return results[zones[0]]
-    stations = [
-        own
-        for zone in zones
-        for own in results[zone].stations
-        if options.zone_of(own.station) == zone
-    ]
-    notices = [
-        line
-        for zone, result in results.items()
-        for line in (f"for the stations in {zone}:", *result.notices)
-    ]
+    stations = []
+    notices = []
+    for zone, result in results.items():
+        stations += [each for each in result.stations if options.zone_of(each.station) == zone]
+        notices += [f"for the stations in {zone}:", *result.notices]
     return ReadResult(stations, notices, tuple(zones))
 
 
 def read_frame(frame: pd.DataFrame, options: ReadOptions | None = None) -> ReadResult:
-    """Every station's readings in a DataFrame, read as its CSV would be. The times are a column, or the index."""
+    """Every station's readings in a DataFrame, read as its CSV would be.
+
+    The times are a column, or the index.
+    """
+    import pandas as pd
+
     if isinstance(frame.index, pd.DatetimeIndex):
-        frame = (
-            frame if "timestamp" in frame.columns else frame.rename_axis("timestamp").reset_index()
-        )
+        if "timestamp" not in frame.columns:
+            frame = frame.rename_axis("timestamp").reset_index()
     elif any(frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     page = Page(frame.to_csv(index=False, lineterminator="\n").encode(errors="replace"))
-    return _read(
-        [Path("DataFrame")], lambda *_: [page], options or ReadOptions(), keep_sentinels=True
-    )
+    options = options or ReadOptions()
+    return _read([Path("DataFrame")], lambda *_: [page], options, keep_sentinels=True)
 
 
 def _read(
@@ -104,17 +103,14 @@ def _read(
     sources: dict[str, list[Readings]] = {}
     for tables, file_label in zip(files, _labels(paths)):
         for table, blocks in zip(tables, _read_tables(tables, options, times, keep_sentinels)):
-            notices += [
-                f"{table.title}:",
-                *(f"  {notice}" for notice in dict.fromkeys(table.notices)),
-            ]
+            notices.append(f"{table.title}:")
+            notices += [f"  {notice}" for notice in dict.fromkeys(table.notices)]
             label = f"{file_label} {table.sheet}".strip() if len(tables) > 1 else file_label
             sources.setdefault(label, []).extend(blocks)
     mapping.check_all_used(chain.from_iterable(table.columns.names for table in every_table))
     stations = _merge_stations(sort_into_stations(sources, notices.append), notices)
-    return ReadResult(
-        stations, notices, (zone,) if any(table.zone_assumed for table in every_table) else ()
-    )
+    zone_assumed = any(table.zone_assumed for table in every_table)
+    return ReadResult(stations, notices, (zone,) if zone_assumed else ())
 
 
 def _open_file(
@@ -131,12 +127,9 @@ def _read_tables(
     with _about(tables[0].path):
         read = [table.read(options, times, keep_sentinels=keep_sentinels) for table in tables]
         if all(np.isnan(block.values).all() for block in chain.from_iterable(read)):
-            reasons = "".join(
-                f"; {line}" for table in tables for line in describe_left_out(table.left_out)
-            )
-            raise InputError(
-                f'no column is a channel with numbers in it; name one with --map "Header=ph"{reasons}'
-            )
+            problem = 'no column is a channel with numbers in it; name one with --map "Header=ph"'
+            reasons = [line for table in tables for line in describe_left_out(table.left_out)]
+            raise InputError("; ".join([problem, *reasons]))
     return read
 
 
@@ -164,6 +157,7 @@ def _merge_stations(by_station: dict[str, list[Readings]], notices: list[str]) -
 
 @contextmanager
 def _about(path: Path) -> Iterator[None]:
+    """Put the file's name before any error about it."""
     try:
         yield
     except InputError as error:
@@ -171,23 +165,11 @@ def _about(path: Path) -> Iterator[None]:
 
 
 def _open_tables(path: Path, pages: Sequence[Page], mapping: ColumnMap) -> list[FileTable]:
-    """A workbook's sheets of notes, events and details hold no readings, but may state the units of those that do."""
-    found: list[tuple[str, Section]] = []
-    failures: list[NoTableError] = []
+    """A file's tables of readings. A workbook's other sheets may state their units."""
     remarks: list[str] = []
-    for page in pages:
-        try:
-            found += [
-                (page.sheet, section)
-                for section in find_sections(page.content, mapping, remarks.append)
-            ]
-        except NoTableError as error:
-            failures.append(error)
-    if not found:
-        raise failures[0] if failures else InputError("the workbook is empty")
-    sheets = {sheet for sheet, section in found if section.header.convincing} or {
-        sheet for sheet, _ in found
-    }
+    found = _sections_in(pages, mapping, remarks.append)
+    convincing = {sheet for sheet, section in found if section.header.convincing}
+    sheets = convincing or {sheet for sheet, _ in found}
     details = b"".join(page.content[:_DETAILS_BYTES] for page in pages if page.sheet not in sheets)
     units = read_preamble(details.decode(errors="replace").splitlines(), Preamble()).units
     tables = []
@@ -196,15 +178,29 @@ def _open_tables(path: Path, pages: Sequence[Page], mapping: ColumnMap) -> list[
             section.preamble = section.preamble._replace(units=section.preamble.units or units)
             tables.append(FileTable(path, sheet, section, mapping))
         else:
-            remarks.append(
-                f"left out (sheet {printable(sheet)} has no channel): {listed(section.header.names)}"
-            )
+            names = listed(section.header.names)
+            remarks.append(f"left out (sheet {printable(sheet)} has no channel): {names}")
     tables[0].notices += remarks
     return tables
 
 
+def _sections_in(pages: Sequence[Page], mapping: ColumnMap, say: Say) -> list[tuple[str, Section]]:
+    """Each section of the pages, after the title of its sheet. There must be one."""
+    found: list[tuple[str, Section]] = []
+    failures: list[NoTableError] = []
+    for page in pages:
+        try:
+            found += [(page.sheet, each) for each in find_sections(page.content, mapping, say)]
+        except NoTableError as error:
+            failures.append(error)
+    if not found:
+        raise failures[0] if failures else InputError("the workbook is empty")
+    return found
+
+
 def _summary(readings: Readings) -> str:
-    first, last = format_time(readings.times_s[0]), format_time(readings.times_s[-1])
+    first = format_time(readings.times_s[0])
+    last = format_time(readings.times_s[-1])
     if len(readings) == 1:
         return f"1 row, at {first}"
     interval = format_duration(float(np.median(np.diff(readings.times_s))))

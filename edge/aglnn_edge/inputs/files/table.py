@@ -25,13 +25,19 @@ from aglnn_edge.inputs.files.timestamps import (
     to_utc,
 )
 from aglnn_edge.inputs.options import ReadOptions
-from aglnn_edge.inputs.stamps import LEAP_YEAR
 from aglnn_edge.readings import DEFAULT_STATION, Readings
 from aglnn_edge.wording.text import plural, printable
 
+# A few rows with no time are totals and trailers. With more than both of these, times are misread.
+_MAX_UNTIMED_ROWS = 2
+_TIMED_ROWS_PER_UNTIMED = 10
+
 
 class FileTable:
-    """Read in two stages, since the order of its dates may be settled only by the other tables'."""
+    """A table, cut into cells when it is made and interpreted by `read`.
+
+    There are two stages since the order of its dates may be settled only by the other tables'.
+    """
 
     def __init__(self, path: Path, sheet: str, section: Section, mapping: ColumnMap) -> None:
         self.path = path
@@ -70,24 +76,21 @@ class FileTable:
             measurements, self.left_out = choose_channels(found, say, clean=False)
             parts = [(entry.rows, [entry]) for entry in measurements]
         else:
-            found = [
-                read_columns(
-                    grid, columns, self._mapping, keep_sentinels=keep_sentinels and columns.clean
-                )
-            ]
+            keep_sentinels = keep_sentinels and columns.clean
+            found = [read_columns(grid, columns, self._mapping, keep_sentinels=keep_sentinels)]
             measurements, self.left_out = choose_channels(found, say, clean=columns.clean)
             refuse_sensors_in_turn(grid, columns, measurements, station_of_row, times_s)
             parts = [(np.arange(len(times_s)), measurements)] if measurements else []
         labels = metadata.read_labels(grid, columns, say)
         maintenance = metadata.read_maintenance(grid, columns, say)
-        table = Readings(
-            DEFAULT_STATION, (), times_s, np.empty((len(times_s), 0)), maintenance, labels
-        )
+        no_values = np.empty((len(times_s), 0))
+        table = Readings(DEFAULT_STATION, (), times_s, no_values, maintenance, labels)
         del self._grid, grid  # its cells take several times the room of the readings
         blocks = []
         for rows, entries in parts:
-            channels, values = zip(*((entry.meaning.channel, entry.values) for entry in entries))
-            block = replace(table[rows], channels=channels, values=np.column_stack(values))
+            channels = tuple(entry.meaning.channel for entry in entries)
+            values = np.column_stack([entry.values for entry in entries])
+            block = replace(table[rows], channels=channels, values=values)
             groups = group_rows(station_of_row[rows])
             for own in groups:
                 name = stations[station_of_row[rows[own[0]]]]
@@ -97,6 +100,7 @@ class FileTable:
     def _times_s(
         self, options: ReadOptions, together: Sequence[TimeColumn]
     ) -> tuple[np.ndarray, bool]:
+        """Each row's time in UTC, or NaN, and whether its zone had to be assumed."""
         grid = self._grid
         columns = self.columns
         say = self.notices.append
@@ -108,23 +112,20 @@ class FileTable:
         ]
         series = group_rows(*keys) if keys else [np.arange(len(grid))]
         months = self.times.yearless_months(order)
-        years = (
-            LEAP_YEAR
-            if months is None
-            else find_years(months, series, options.year, self.path.name, say)
-        )
+        if months is None:
+            wall_s = self.times.wall_s(order)
+        else:
+            years = find_years(months, series, options.year, self.path.name, say)
+            wall_s = self.times.wall_s(order, years)
         row_zones = self.times.zones
         if "zone" in columns.roles and not any(row_zones[0]):
-            row_zones = grid.distinct(columns.roles["zone"])
-            say(
-                f"each time is in the zone that {printable(columns.names[columns.roles['zone']])} gives"
-            )
-        return to_utc(
-            self.times.wall_s(order, years), row_zones, columns.zones, series, options.timezone, say
-        )
+            column = columns.roles["zone"]
+            row_zones = grid.distinct(column)
+            say(f"each time is in the zone that {printable(columns.names[column])} gives")
+        return to_utc(wall_s, row_zones, columns.zones, series, options.timezone, say)
 
     def _report_untimed(self, timed: np.ndarray) -> None:
-        """Trailers and totals have no time. If many rows have none, the times have been misread."""
+        """Say which rows have no time. Refuse the table if many have none."""
         rows = self._grid.filled(np.flatnonzero(~timed))
         if not len(rows):
             return
@@ -134,8 +135,10 @@ class FileTable:
         first = min(numbered, default=0)
         problem = f"line {self._grid.lines[rows[first]]:,} has no time that can be read"
         problem += f" ({printable(written[first], 40)!r})" if written[first] else ""
-        if len(numbered) > max(2, timed.sum() / 10) or not timed.any():
+        allowed = max(_MAX_UNTIMED_ROWS, timed.sum() / _TIMED_ROWS_PER_UNTIMED)
+        if len(numbered) > allowed or not timed.any():
             raise InputError(
-                f"{problem}, nor have {len(rows) - 1:,} more; check the dates, --date-order and --year"
+                f"{problem}, nor have {len(rows) - 1:,} more; "
+                "check the dates, --date-order and --year"
             )
         self.notices.append(f"{problem}; {plural(len(rows), 'such line')} left out")

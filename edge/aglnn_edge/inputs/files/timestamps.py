@@ -6,14 +6,13 @@ import re
 from datetime import tzinfo
 from itertools import chain
 from operator import attrgetter, itemgetter
-from typing import Iterable, NamedTuple, Sequence
+from typing import NamedTuple, Sequence
 
 import numpy as np
-import pandas as pd
 
 from aglnn_edge.errors import InputError
 from aglnn_edge.inputs import stamps
-from aglnn_edge.inputs.files.grid import Cells
+from aglnn_edge.inputs.files.cells import Cells, factorize
 from aglnn_edge.inputs.options import DATE_ORDERS
 from aglnn_edge.inputs.zones import (
     follows_seasons,
@@ -26,28 +25,32 @@ from aglnn_edge.times import DAY_S, find_zone
 from aglnn_edge.wording.text import Say, printable
 
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
-_CLOCK_STARTS_S = np.array(
-    [stamps.midnight_s(year, 1, 1) for year in (1900, 1904, 1970, 1980, 2000, 2001)]
-)
+_CLOCK_START_YEARS = (1900, 1904, 1970, 1980, 2000, 2001)  # where clocks that were never set begin
+_CLOCK_STARTS_S = np.array([stamps.midnight_s(year, 1, 1) for year in _CLOCK_START_YEARS])
+_LONGEST_UNSET_S = 180 * DAY_S  # times further from such a start are taken to be true
 _UNREAD_CLOCK = stamps.Clock(np.nan, "")
+_PACKED_SAMPLE_ROWS = 1000
+_PACKED_SHARE = 0.9  # some counts since 1970 look like packed times by chance, but not this many
+_STEADY_RATIO = 1.5  # a step that differs from the usual one by more than this is a break
+_STEADY_SHARE = 0.25  # of the steps, which may be breaks in a steady series
+_UNREAD_ROW_COST = 2.5  # in breaks: losing a row mends two at most, and must never be a gain
+# A year, perhaps with a month and more digits behind it.
+_YEAR_IN_NAME = re.compile(r"(?<!\d)((?:19|20)\d\d)(?:[-_.年]?(0[1-9]|1[0-2])(?:\d\d)*)?(?!\d)")
 
 
 class TimeColumn:
-    """Written times, cut into dates and clocks. Both repeat, so each different one is parsed once."""
+    """Written times, cut into dates and clocks. Both repeat, so each is parsed only once."""
 
     def __init__(self, texts: np.ndarray, clock_texts: np.ndarray | None = None) -> None:
+        """`clock_texts` is a column of clocks, where `texts` has only the dates."""
         first = next(filter(stamps.looks_like_time, map(str.strip, texts)), "")
         self.example = first
         self.zones: Cells = [""], np.zeros(len(texts), np.intp)
         self._dates: list[str] = []
         self._days: dict[str, tuple[stamps.Day | None, ...]] = {}
-        if clock_texts is None and not stamps.is_dated(first) and not re.fullmatch(r"\d{6}", first):
-            unpacked = (
-                [stamps.unpack(text.strip()) for text in texts[:1000]]
-                if stamps.unpack(first)
-                else []
-            )
-            if sum(map(bool, unpacked)) <= 0.9 * len(unpacked):
+        is_date = stamps.is_dated(first) or re.fullmatch(r"\d{6}", first)
+        if clock_texts is None and not is_date:
+            if not _are_packed(texts, first):
                 self._read_counts(texts, first)
                 return
             texts = np.array([stamps.unpack(text.strip()) or "" for text in texts], object)
@@ -55,19 +58,17 @@ class TimeColumn:
         if clock_texts is None:
             parsed = [stamps.parse_clock(clock) for clock in clocks]
         else:
-            clocks, clock_of_row = _distinct(clock_texts)
+            clocks, clock_of_row = factorize(clock_texts)
             width = max(map(len, filter(str.isdigit, map(str.strip, clocks))), default=0)
             parsed = [stamps.parse_lone_clock(clock, width) for clock in clocks]
         read = [clock or _UNREAD_CLOCK for clock in parsed]
         self._seconds = np.array([clock.seconds for clock in read])[clock_of_row]
-        zones, zone_of_clock = _distinct(clock.zone for clock in read)
+        zones, zone_of_clock = factorize(clock.zone for clock in read)
         self.zones = zones, zone_of_clock[clock_of_row]
 
     def _read_counts(self, texts: np.ndarray, first: str) -> None:
         """Times as one number: a count since 1970, or a spreadsheet's day number."""
-        numbers = pd.to_numeric(
-            np.array([text.replace(",", ".") for text in (first, *texts)], object), errors="coerce"
-        )
+        numbers = np.array([_count_in(text) for text in (first, *texts)])
         if stamps.is_serial(numbers[0]):
             seconds = np.round((numbers[1:] - stamps.SPREADSHEET_DAY_OF_1970) * DAY_S)
         else:
@@ -82,7 +83,10 @@ class TimeColumn:
         return self._days[order]
 
     def wall_s(self, order: str, years: np.ndarray | int = stamps.LEAP_YEAR) -> np.ndarray:
-        """Seconds since 1970 by the writer's clock, or NaN. `years` gives each row's, for dates that have none."""
+        """Each row's seconds since 1970 by the writer's clock, or NaN.
+
+        `years` gives each row's year, for dates that have none.
+        """
         if not self._dates:
             return self._seconds
         wall_s = np.empty(len(self._seconds))
@@ -99,11 +103,27 @@ class TimeColumn:
         """Each row's month, or 0, if most dates have no year."""
         days = self.days(order)
         months = np.array([day.month if day and day.year is None else 0 for day in days])
-        return (
-            months[self._date_of_row]
-            if 2 * np.count_nonzero(months) > sum(map(bool, days))
-            else None
-        )
+        if 2 * np.count_nonzero(months) <= sum(map(bool, days)):
+            return None
+        return months[self._date_of_row]
+
+
+def _are_packed(texts: np.ndarray, first: str) -> bool:
+    """Whether times that are one number are written as 202105011015, and are no counts."""
+    if not stamps.unpack(first):
+        return False
+    sample = texts[:_PACKED_SAMPLE_ROWS]
+    return sum(bool(stamps.unpack(text.strip())) for text in sample) > _PACKED_SHARE * len(sample)
+
+
+def _count_in(text: str) -> float:
+    """The number in a cell, or NaN."""
+    if not text.isascii() or "_" in text:  # which float() would take
+        return np.nan
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        return np.nan
 
 
 def settle_order(
@@ -119,7 +139,8 @@ def settle_order(
     if len(orders) > 1:
         choices = " or ".join(f"--date-order {order} ({_ORDER_NAMES[order]})" for order in orders)
         raise InputError(
-            f"dates such as {printable(column.example)!r} can be read more than one way; give {choices}"
+            f"dates such as {printable(column.example)!r} can be read more than one way; "
+            f"give {choices}"
         )
     if len({column.days(order) for order in DATE_ORDERS}) > 1:
         against = f", though the header says {_ORDER_NAMES[stated]}" if stated else ""
@@ -128,7 +149,10 @@ def settle_order(
 
 
 def _likeliest_orders(columns: Sequence[TimeColumn]) -> list[str]:
-    """The orders that give the most real dates and the steadiest interval, less those that agree with another."""
+    """The orders that give the most real dates and the steadiest interval.
+
+    Of orders that give the same dates, only the first is listed.
+    """
     readings = {
         tuple(column.days(order) for column in columns): order for order in reversed(DATE_ORDERS)
     }
@@ -153,52 +177,60 @@ def _fit(columns: Sequence[TimeColumn], order: str) -> _Fit:
     wall_s = np.concatenate([column.wall_s(order) for column in columns])
     steps = np.diff(np.unique(wall_s[~np.isnan(wall_s)]))
     usual = np.sort(steps)[(len(steps) - 1) // 2] if len(steps) else 1.0
-    breaks = np.count_nonzero((steps > 1.5 * usual) | (steps < usual / 1.5))
+    breaks = np.count_nonzero((steps > _STEADY_RATIO * usual) | (steps < usual / _STEADY_RATIO))
     unread = int(np.count_nonzero(np.isnan(wall_s)))
-    cost = float(
-        2.5 * unread + breaks
-    )  # no order may gain by losing a row, which mends two breaks at most
-    return _Fit(unread, cost, steady=bool(breaks <= len(steps) / 4))
+    cost = float(_UNREAD_ROW_COST * unread + breaks)
+    return _Fit(unread, cost, steady=bool(breaks <= _STEADY_SHARE * len(steps)))
 
 
 def find_years(
-    months: np.ndarray, series: Iterable[np.ndarray], year: int | None, name: str, say: Say
+    months: np.ndarray, series: Sequence[np.ndarray], year: int | None, name: str, say: Say
 ) -> np.ndarray:
-    """Each row's year, counting up from the first at each New Year."""
+    """Each row's year, counted from the first `year`, or else from one in the file's `name`."""
+    turns = _new_years_before(months, series)
+    if year is not None:
+        return year + turns
+    named = _YEAR_IN_NAME.search(name)
+    if not named:
+        raise InputError("the dates have no year, and nor has the file's name; give --year")
+    in_named_month = turns[months == int(named[2] or -1)]
+    year = int(named[1]) - (int(in_named_month.min()) if len(in_named_month) else 0)
+    say(
+        f"the dates have no year; they start in {year}, going by the file's name "
+        "(--year sets another)"
+    )
+    return year + turns
+
+
+def _new_years_before(months: np.ndarray, series: Sequence[np.ndarray]) -> np.ndarray:
+    """How many New Years lie before each row. A fall of half a year or more in the month is one."""
     turns = np.zeros(len(months), int)
     for rows in series:
         rows = rows[months[rows] > 0]
         steps = np.diff(months[rows])
-        if np.sign((steps + 6) % 12 - 6)[steps != 6].sum() < 0:  # newest first
-            rows, steps = rows[::-1], -steps[::-1]
-        turns[rows[1:]] = np.cumsum((steps <= -6).astype(int) - (steps == 11))
+        shorter_way = (steps + 6) % 12 - 6
+        if np.sign(shorter_way)[steps != 6].sum() < 0:  # newest first
+            rows = rows[::-1]
+            steps = -steps[::-1]
+        back_to_december = steps == 11
+        turns[rows[1:]] = np.cumsum((steps <= -6).astype(int) - back_to_december)
         turns[rows] -= turns[rows].min(initial=0)
-    for rows in series:  # a series that starts after the others' New Year
-        if (
-            turns.any()
-            and not turns[rows].any()
-            and months[rows].max() < months[turns == 0].max() - 6
-        ):
-            turns[rows] = 1
-    if year is None:
-        named = re.search(
-            r"(?<!\d)((?:19|20)\d\d)(?:[-_.年]?(0[1-9]|1[0-2])(?:\d\d)*)?(?!\d)", name
-        )
-        if not named:
-            raise InputError("the dates have no year, and nor has the file's name; give --year")
-        in_named_month = turns[months == int(named[2] or -1)]
-        year = int(named[1]) - (int(in_named_month.min()) if len(in_named_month) else 0)
-        say(
-            f"the dates have no year; they start in {year}, going by the file's name (--year sets another)"
-        )
-    return year + turns
+    for rows in series:
+        only_others_turn = turns.any() and not turns[rows].any()
+        if only_others_turn and months[rows].max() < months[turns == 0].max() - 6:
+            turns[rows] = 1  # it starts after their New Year
+    return turns
 
 
 def before_clock_was_set(times_s: np.ndarray) -> np.ndarray:
-    """The rows before 2010, if the table has later ones too, and they all count up from where a clock starts."""
+    """A mask of the rows that were stamped by a clock which had not been set.
+
+    Those are the rows before 2010, if all are near a clock's start and there are later ones too.
+    """
     early = times_s < stamps.UNSET_CLOCK_BEFORE_S
     since_start_s = times_s[early, None] - _CLOCK_STARTS_S
-    counting_up = ((since_start_s > -DAY_S) & (since_start_s < 180 * DAY_S)).any(axis=1).all()
+    near_a_start = (since_start_s > -DAY_S) & (since_start_s < _LONGEST_UNSET_S)
+    counting_up = near_a_start.any(axis=1).all()
     return early & counting_up & (times_s >= stamps.UNSET_CLOCK_BEFORE_S).any()
 
 
@@ -210,18 +242,20 @@ def to_utc(
     given: str | None,
     say: Say,
 ) -> tuple[np.ndarray, bool]:
-    """A row's own zone comes first, then the file's. True if one had to be assumed: the `given` one, or else UTC."""
+    """The times in UTC, and whether a zone had to be assumed.
+
+    A row's own zone comes first, then the one that the file has `stated`. Failing both, the `given`
+    one is assumed, or else UTC.
+    """
     names, codes = row_zones
     name_of_row = np.where(np.isnan(wall_s), -1, codes % len(names))  # -1 for a row with no time
-    zones = {
-        index: zone_in(names[index]) for index in np.sort(pd.unique(name_of_row)) if index >= 0
-    }
+    in_use = np.flatnonzero(np.bincount(name_of_row[name_of_row >= 0]))
+    zones = {index: zone_in(names[index]) for index in in_use}
     zoneless = [names[index] for index, zone in zones.items() if not zone]
     of_file = None
     if zoneless:
-        of_file = _file_zone(
-            [*stated, *filter(None, zoneless)], wall_s[max(series, key=len)], given, say
-        )
+        longest = max(series, key=len)
+        of_file = _file_zone([*stated, *filter(None, zoneless)], wall_s[longest], given, say)
     elif given:
         say("each time states its zone, so --timezone is not used")
     times_s = wall_s.copy()
@@ -241,7 +275,8 @@ def _localise(wall_s: np.ndarray, zone: tzinfo, say: Say) -> np.ndarray:
     if times_s is None:
         standard = standard_zone(zone, wall_s[0])
         say(
-            f"the times run through an hour that summer time skips, so the clock is taken to stay on {standard}"
+            "the times run through an hour that summer time skips, "
+            f"so the clock is taken to stay on {standard}"
         )
         return wall_s - standard.utcoffset(None).total_seconds()
     return times_s
@@ -255,13 +290,13 @@ def _file_zone(
     listed = " and ".join(dict.fromkeys(repr(printable(text)) for text in stated))
     zone = zones[0] if zones and zones.count(zones[0]) == len(zones) else None
     if zone is None:
-        doubt = (
-            f"the file's zones, {listed}, conflict"
-            if all(zones)
-            else f"the file's zone, {listed}, is not known"
-        )
-        taken = given or "UTC (--timezone sets another)"
-        say(f"{doubt if zones else 'the file states no time zone'}, so times are taken as {taken}")
+        if not zones:
+            doubt = "the file states no time zone"
+        elif all(zones):
+            doubt = f"the file's zones, {listed}, conflict"
+        else:
+            doubt = f"the file's zone, {listed}, is not known"
+        say(f"{doubt}, so times are taken as {given or 'UTC (--timezone sets another)'}")
         return None
     wall_s = wall_s[~np.isnan(wall_s)]
     if given and len(wall_s) and follows_seasons(wall_s, stated[0], zone, find_zone(given)):
@@ -271,24 +306,19 @@ def _file_zone(
         raise InputError(
             f"the clock goes back an hour, so {listed} is one season's; give --timezone REGION"
         )
-    say(
-        f"times are in the zone that the file states, {listed}{'; --timezone is not used' if given else ''}"
-    )
+    unused = "; --timezone is not used" if given else ""
+    say(f"times are in the zone that the file states, {listed}{unused}")
     return zone
 
 
 def _split(texts: np.ndarray, first: str) -> tuple[Cells, Cells]:
-    """The dates and the clocks. Where all dates are as wide as the first, a slice does for the search."""
+    """The dates and the clocks in the texts."""
+    # Searching each text is slow. Where all dates are as wide as the first, a slice will do.
     cut = len(stamps.split_stamp(first)[0])
-    clocks = _distinct(map(itemgetter(slice(cut, None)), texts))
+    clocks = factorize(map(itemgetter(slice(cut, None)), texts))
     if all(not clock or (clock[0] in "T " and stamps.parse_clock(clock)) for clock in clocks[0]):
-        dates = _distinct(map(itemgetter(slice(cut)), texts))
+        dates = factorize(map(itemgetter(slice(cut)), texts))
         if all(stamps.split_stamp(date) == (date, "") for date in dates[0]):
             return dates, clocks
     parts = list(chain.from_iterable(map(stamps.split_stamp, texts)))
-    return _distinct(parts[::2]), _distinct(parts[1::2])
-
-
-def _distinct(texts: Iterable[str]) -> Cells:
-    codes, cells = pd.factorize(np.array(list(texts), object))
-    return cells.tolist(), codes
+    return factorize(parts[::2]), factorize(parts[1::2])
