@@ -1,7 +1,4 @@
-"""Bundles and run folders of earlier releases give the scores that they gave then, and no forecast."""
-
-import json
-from pathlib import Path
+"""Bundles and run folders of earlier releases give the scores and forecasts that they gave then."""
 
 import numpy as np
 import pytest
@@ -9,18 +6,21 @@ import pytest
 import aglnn_edge
 from aglnn_edge.model.bundle import read_bundle
 from support.programs import aglnn
+from support.release import each_release, expected_of
 
-pytestmark = pytest.mark.parametrize(
-    "release", [Path(__file__).with_name(name) for name in ("0.1.0", "0.2.0")], ids=lambda path: path.name
-)
+pytestmark = each_release("field.aglnn")
 
 
 def assert_scores_as(bundle, release, name):
-    expected = json.loads((release / "expected.json").read_text())["bundles"][name]
+    expected = expected_of(release)
     scores = aglnn_edge.score(aglnn_edge.read_file(release / "readings.csv"), model=bundle).scores
 
-    np.testing.assert_allclose(scores["score"], np.array(expected, float), atol=1e-4)
-    assert scores.filter(like="forecast_").isna().to_numpy().all()
+    np.testing.assert_allclose(scores["score"], np.array(expected["bundles"][name], float), atol=1e-4)
+    forecasts = scores.filter(like="forecast_")
+    if then := expected.get("forecasts", {}).get(name):
+        assert forecasts.iloc[-1][list(then)].to_dict() == pytest.approx(then, rel=1e-3, abs=1e-3)
+    else:
+        assert forecasts.isna().to_numpy().all()
 
 
 @pytest.mark.parametrize("name", ["field", "paper"])
@@ -29,8 +29,9 @@ def test_a_bundle_gives_the_same_scores(release, name):
 
 
 def test_a_bundle_keeps_its_id(release):
-    for path in release.glob("state/models/*.aglnn"):
-        assert read_bundle(path).id == path.stem
+    installed = {path.stem for path in release.glob("state/models/*.aglnn")}
+
+    assert {read_bundle(release / f"{name}.aglnn").id for name in ("field", "paper")} == installed
 
 
 def test_a_run_folder_exports_to_the_same_model(release, tmp_path):

@@ -1,4 +1,4 @@
-"""The files that release 0.1.0 wrote."""
+"""The files that earlier releases wrote."""
 
 import json
 import shutil
@@ -6,12 +6,31 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-RELEASE = Path(__file__).parents[1] / "release" / "0.1.0"
-EXPECTED = json.loads((RELEASE / "expected.json").read_text())
+import pytest
+
+PINNED = Path(__file__).parents[1] / "release"
+RELEASE = PINNED / "0.1.0"  # the first, whose store needs every migration
 
 
-def copy_state(folder):
-    return Path(shutil.copytree(RELEASE / "state", folder, dirs_exist_ok=True))
+def releases_with(name):
+    """The folder of each release that has pinned that file."""
+    found = sorted(path.parent for path in PINNED.glob(f"*/{name}"))
+    assert found, f"no release has pinned {name}"
+    return found
+
+
+def each_release(name):
+    """A mark that runs a test for each `release` that has pinned that file."""
+    return pytest.mark.parametrize("release", releases_with(name), ids=lambda path: path.name)
+
+
+def expected_of(release):
+    """What the release itself gave."""
+    return json.loads((release / "expected.json").read_text())
+
+
+def copy_state(folder, release=RELEASE):
+    return Path(shutil.copytree(release / "state", folder, dirs_exist_ok=True))
 
 
 def dump(folder):
