@@ -33,7 +33,7 @@ from aglnn_edge.store.requests import (
 from aglnn_edge.store.schema import key_of
 
 # Only the service's own config may decide that history must go.
-_UNBOUNDED = StorageConfig(max_size_mb=1 << 21)
+_UNBOUNDED = StorageConfig(max_size_mb=1 << 21)  # 2 TB
 
 
 class Control:
@@ -124,7 +124,7 @@ class Control:
         return self._router.find(name)
 
     def _carry_out(self, number: int, request: Request, name: str, asked_s: float) -> bool:
-        """Returns whether the request is done."""
+        """Do a request, or one share of a long one. Returns whether it is done."""
         if isinstance(request, ReloadModels):
             if self._reloaded != number:
                 self._reloaded = number
@@ -143,6 +143,7 @@ class Control:
         return True
 
     def _reload(self) -> None:
+        """Take up the settings and models that are now in the store."""
         before = self._runtime.settings
         self._router.save()
         self._runtime.read_settings()

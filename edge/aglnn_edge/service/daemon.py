@@ -50,7 +50,7 @@ class ServiceOptions(NamedTuple):
 
 
 class Service:
-    """The caller holds the state folder."""
+    """One board's service. The caller holds the state folder."""
 
     def __init__(self, options: ServiceOptions) -> None:
         self._heartbeat = options.site.heartbeat and Heartbeat(options.site.heartbeat)
@@ -96,6 +96,7 @@ class Service:
         self.close()
 
     def turn(self) -> None:
+        """One round of the loop."""
         schedule = self._schedule
         self._exchange(schedule.wait_s(len(self._inbox)))
         deliveries = self._receive()
@@ -156,6 +157,7 @@ class Service:
         return bool(self._inbox or publishing or paging)
 
     def _open_session(self, options: ServiceOptions) -> Session:
+        """A session with today's subscriptions, which gives up those of earlier configs."""
         filters = [*subscriptions(self._runtime.settings), *self._handlers]
         earlier = self._store.meta("filters") or []
         device = self._runtime.device
@@ -190,6 +192,7 @@ class Service:
             old_store.unlink()
 
     def _exchange(self, timeout_s: float) -> None:
+        """Wait up to that long for the broker, then note the time and what has been delivered."""
         self.session.exchange(timeout_s)
         self._runtime.clock.tick()
         self._outbox.note_confirmed(self.session)
@@ -197,6 +200,7 @@ class Service:
             notifier.collect()
 
     def _receive(self) -> list[Delivery]:
+        """Queue or handle the messages that have come. Returns them, to be acknowledged."""
         deliveries = []
         while self.session.inbox and not self._inbox.full:
             delivery = self.session.inbox.popleft()
@@ -209,6 +213,7 @@ class Service:
         return deliveries
 
     def _keep_house(self) -> None:
+        """Answer requests, check the stations' deadlines, and give signs of life."""
         session = self.session
         router = self._router
         settings = self._runtime.settings
@@ -238,6 +243,7 @@ class Service:
         release_memory()
 
     def _commit(self, readings: int = 0) -> None:
+        """Commit what has changed. If the disk has failed, `readings` count as not stored."""
         for station in self._router.save():
             self._presence.update(station_topic(station.station, "status"), station)
         if device := self._health.status_to_commit():

@@ -14,7 +14,7 @@ from aglnn_edge.service.schedule import BURST_MESSAGES
 from aglnn_edge.store.reader import FORCED_COMMIT_S
 from aglnn_edge.times import format_time
 
-CLOCK_CHECK_S = 60.0
+CLOCK_CHECK_S = 60.0  # between looks at whether the board's clock has been set
 CLOCK_UNSET = (
     "the board's clock lost its time in a power cut, so Modbus readings are misdated;"
     " see `aglnn-edge doctor`"
@@ -23,15 +23,19 @@ CLOCK_UNSET = (
 
 class Health:
     def __init__(
-        self, runtime: Runtime, router: Router, session: Session, others: Callable[[], list[str]]
+        self,
+        runtime: Runtime,
+        router: Router,
+        session: Session,
+        other_problems: Callable[[], list[str]],
     ) -> None:
         self._runtime = runtime
         self._router = router
         self._session = session
-        self._others = others
+        self._other_problems = other_problems
         self._forced_commit = Every(FORCED_COMMIT_S)
-        self._news: object = None
-        self._backlog = 0  # as the store has it
+        self._committed_news: object = None
+        self._committed_backlog = 0
         self._clock_check = Every(CLOCK_CHECK_S)
         self._clock_problems: list[str] = []
 
@@ -44,12 +48,8 @@ class Health:
             *runtime.notifiers,
             self._router,
         ]
-        if runtime.site.modbus and self._clock_check.due():
-            from aglnn_edge.host.hardware import clock_is_unset
-
-            self._clock_problems = [CLOCK_UNSET] if clock_is_unset() else []
         found = [problem for part in parts for problem in part.problems()]
-        return [*found, *self._others(), *self._session.losses(), *self._clock_problems]
+        return [*found, *self._other_problems(), *self._session.losses(), *self._check_clock()]
 
     def status(self) -> DeviceStatus:
         runtime = self._runtime
@@ -82,10 +82,18 @@ class Health:
         now = self._runtime.clock.now
         date_shift = (now.wall_s - now.steady_s) // FORCED_COMMIT_S  # changes if the date jumps
         news = (status.headline, status.counters, status.outbox >= BURST_MESSAGES, date_shift)
-        backlog_cleared = self._backlog and not status.outbox
-        changed = self._runtime.store.changed or news != self._news or backlog_cleared
+        backlog_cleared = self._committed_backlog and not status.outbox
+        changed = self._runtime.store.changed or news != self._committed_news or backlog_cleared
         if not changed and not self._forced_commit.due():
             return None
-        self._news = news
-        self._backlog = status.outbox
+        self._committed_news = news
+        self._committed_backlog = status.outbox
         return status
+
+    def _check_clock(self) -> list[str]:
+        """Any problem with the board's clock, if that dates Modbus readings."""
+        if self._runtime.site.modbus and self._clock_check.due():
+            from aglnn_edge.host.hardware import clock_is_unset
+
+            self._clock_problems = [CLOCK_UNSET] if clock_is_unset() else []
+        return self._clock_problems

@@ -25,7 +25,7 @@ class Neighbours(River):
         self._clock = clock
         self._store = store
         self._own = site.mqtt.stations
-        self._resting: dict[str, bool] = {}
+        self._in_maintenance: dict[str, bool] = {}  # of other boards' stations
         self.lookouts = {
             name: msgspec.convert(store.meta(f"river {name}") or {}, Lookout)
             for name in self.lookouts
@@ -33,6 +33,7 @@ class Neighbours(River):
         self.warnings = {name: self.incoming(name) for name in self.lookouts}
 
     def watch(self, station: str, times_s: Iterable[float]) -> None:
+        """Note scored steps, and how far the station's time is ahead of the steady clock."""
         lookout = self.lookouts[station]
         before = lookout.watched[-1:]
         super().watch(station, times_s)
@@ -55,10 +56,10 @@ class Neighbours(River):
             if status.channels != self.lookouts[station].channels:
                 self.news_s[station] = 0.0
             self.lookouts[station].channels = status.channels
-            self._resting[station] = status.state == "maintenance"
+            self._in_maintenance[station] = status.state == "maintenance"
         elif leaf == "score":
             score = msgspec.json.decode(payload, type=Score)
-            if score.score is not None and not self._resting.get(station):
+            if score.score is not None and not self._in_maintenance.get(station):
                 self.watch(station, [seconds_of(score.timestamp)])
 
     def save(self, publish: Callable[[Event], None]) -> list[str]:

@@ -10,7 +10,7 @@ from aglnn_edge.store.outgoing import OutboxTable
 from aglnn_edge.store.schema import LANE
 from aglnn_edge.store.writer import Store
 
-MAX_OUTBOX = 1_000_000
+MAX_OUTBOX = 1_000_000  # messages; past this, a long outage gives up its oldest scores
 SPARED_SHARE = 0.2  # of the messages in flight: scores leave this room for statuses and events
 
 
@@ -33,6 +33,7 @@ class Lane:
         self.newest += len(payloads)
 
     def send(self, session: Session, room: int) -> None:
+        """Publish up to `room` more. All that has been added must have been committed."""
         self.committed = self.newest
         if self.sent < self.newest and room > 0:
             rows = self.table.after(self.sent, room)

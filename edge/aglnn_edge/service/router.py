@@ -41,8 +41,8 @@ class Router:
         self._busy: dict[str, Station] = {}  # with something to score, even if no reading comes
         self._unprepared: list[Station] = []
         self._generation = 0  # of the models, when `_unprepared` was last filled
-        self._failures = 0
-        self._moves = -1  # so that the first `save` writes every station
+        self._failures = 0  # in a row
+        self._moves = -1  # the store's, at the last `save`; so the first one writes every station
         for name, state in runtime.store.stations():
             if self.serves(name):
                 self._load(name, state)
@@ -114,6 +114,7 @@ class Router:
         return readings
 
     def check(self, now: Instant, broker_problem: str) -> None:
+        """Have each station act on its deadlines that have passed."""
         for station in self.by_name.values():
             if station.due_s <= now.steady_s:
                 station.check(now, broker_problem)

@@ -30,16 +30,18 @@ class Schedule:
         self._started_s = time.monotonic()
         self._scored_s = self._started_s
         self._caught_up_s = self._started_s
-        self._arrived = 0
-        self._burst = False
-        self._flood = False
+        self._arrived = 0  # messages in this turn
+        self._burst = False  # more is about to come or go, so scoring waits
+        self._flood = False  # the last batch was so large that more must be on its way
 
     def begin_turn(self, arrived: int, sending: bool, unscored: int) -> None:
+        """Note how many messages have just come, and how many wait to be scored."""
         gathering = self._flood and unscored < BATCH_READINGS
         self._arrived = arrived
         self._burst = sending or gathering or arrived >= BURST_MESSAGES
 
     def wait_s(self, unscored: int) -> float:
+        """How long the next turn may wait for the broker."""
         if self._burst:
             return BURST_WAIT_S
         return 0.0 if unscored or self.working else IDLE_S

@@ -23,7 +23,8 @@ class Watchdog:
 
     def __init__(self) -> None:
         address = os.environ.get("NOTIFY_SOCKET", "")
-        self._address = "\0" + address[1:] if address.startswith("@") else address
+        is_abstract = address.startswith("@")  # systemd writes @ for such a socket's zero byte
+        self._address = "\0" + address[1:] if is_abstract else address
         timeout_s = int(os.environ.get("WATCHDOG_USEC") or MINUTE_US) / 1e6
         self._every = Every(timeout_s / FEEDS_PER_TIMEOUT)
 

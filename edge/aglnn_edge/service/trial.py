@@ -24,15 +24,15 @@ MAX_ADDED_ALARM_SHARE = 0.5  # a model that adds more alarm than this was made f
 
 
 def try_and_install(
-    folder: Path, site: SiteConfig, files: Mapping[str | None, Path], say: Say, new: Any = None
+    folder: Path, site: SiteConfig, files: Mapping[str | None, Path], say: Say, settings: Any = None
 ) -> str:
-    """Install bundles by station (None is all), and any `new` settings.
+    """Install bundles by station (None is all), and any new settings. Says what was done.
 
     If one bundle fails its trial, nothing is installed.
     """
     model_ids = []
     with Queries(folder) as queries:
-        site = site.with_settings(new or queries.meta("settings"))
+        site = site.with_settings(settings or queries.meta("settings"))
         stations = [status.station for status in queries.stations()]
         for scope, file in files.items():
             model = load_model(file, "cpu")
@@ -46,7 +46,7 @@ def try_and_install(
                 if scope and not names:
                     lack = f"{scope} has not been heard yet"
                 say(f"no trial, since {lack}; the model gives its reference scores")
-        admin.install(folder, files, new)
+        admin.install(folder, files, settings)
         when = admin.tell_service(folder)
         newest = {each.model: each for each in admin.list_installs(queries)[::-1]}
     for model_id in model_ids:

@@ -111,6 +111,7 @@ class Database:
             self._recover(error)
 
     def execute(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
+        """Read or write, for code that is also given a plain connection's `execute`."""
         if sql.startswith("SELECT"):
             return self.read(sql, parameters)
         self.write(sql, parameters)
@@ -198,6 +199,7 @@ class Database:
         return released or freed > 0
 
     def _move_to_memory(self, error: Exception) -> None:
+        """Go on in memory, with what scoring needs from the file. Set a damaged file aside."""
         self._db = open_for_writing(None)
         self.moves += 1
         self.failure = f"the store cannot be written ({error}); readings are scored but not stored"
@@ -258,6 +260,7 @@ def _insert(db: sqlite3.Connection, table: str, rows: Iterable[Sequence[object]]
 
 
 def _set_aside(path: Path) -> Path:
+    """Give a damaged database and its log the next free name, and return that."""
     names = (path.with_name(f"{path.stem}-damaged-{number}.db") for number in count(1))
     aside = next(name for name in names if not name.exists())
     for suffix in ("-wal", "-shm", ""):

@@ -70,6 +70,7 @@ class Notice(NamedTuple):
 
     @property
     def urgency(self) -> int:
+        """The higher, the sooner it is sent."""
         if self.closing:
             return 0
         return 2 if self.red else 1

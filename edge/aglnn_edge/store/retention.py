@@ -13,13 +13,15 @@ from aglnn_edge.host.logs import log
 from aglnn_edge.store.schema import UNPLACED
 from aglnn_edge.store.state_dir import DATABASE
 
-RESERVE_BYTES = 12 << 20  # or an eighth of a very small disk
+RESERVE_BYTES = 12 << 20
+RESERVES_PER_DISK = 8  # on a very small disk, the reserve is only an eighth of it
+RESERVES_TO_SPARE = 3  # free, before one is taken: taking it must not fill the disk
 MAX_FREED_STEPS = 2000  # at a time, so that the deletion itself fits in the log
 MAX_EXPIRED_STEPS = 20_000  # in one round of pruning, so that scoring does not wait long for it
 FREED_STEP_BYTES = 4096  # of the log, at most, for each step that is deleted
 
 ALWAYS_SPARED_STEPS = 200  # with these, a restart still needs no warm-up
-MAX_LOG_ROWS = 100_000
+MAX_LOG_ROWS = 100_000  # in each table that only grows: years of a busy board's events
 # The tables that only grow, each with the condition under which a row is finished with.
 _LOGS = {
     "events": "end IS NOT NULL AND label IS NULL",
@@ -47,7 +49,9 @@ class Quota:
         self._folder = folder
         self._reserve = folder / "reserve"
         self._max_bytes = max_bytes
-        self._margin_bytes = min(RESERVE_BYTES, shutil.disk_usage(folder).total // 8)
+        self._margin_bytes = min(
+            RESERVE_BYTES, shutil.disk_usage(folder).total // RESERVES_PER_DISK
+        )
         self.steps_at_a_time = min(MAX_FREED_STEPS, self._margin_bytes // FREED_STEP_BYTES)
 
     def apply(self, db: sqlite3.Connection) -> None:
@@ -60,7 +64,7 @@ class Quota:
         db.execute(f"PRAGMA max_page_count = {max_pages}")
         db.execute(f"PRAGMA wal_autocheckpoint = {log_pages}")
         db.execute(f"PRAGMA journal_size_limit = {self._margin_bytes}")
-        has_room_to_spare = free_bytes > 3 * self._margin_bytes
+        has_room_to_spare = free_bytes > RESERVES_TO_SPARE * self._margin_bytes
         if has_room_to_spare and not self._reserve.exists():
             with suppress(OSError):
                 self._reserve.write_bytes(bytes(self._margin_bytes))
@@ -77,9 +81,9 @@ class Quota:
 def free_oldest(execute: Execute, wanted: int) -> int:
     """Delete about `wanted` of the oldest steps, with their readings. Labelled readings go last."""
     return (
-        _free_steps(execute, wanted, sys.maxsize)
+        _free_steps(execute, wanted, most_spared=sys.maxsize)
         or _free_misdated(execute, wanted)
-        or _free_steps(execute, wanted, ALWAYS_SPARED_STEPS)
+        or _free_steps(execute, wanted, most_spared=ALWAYS_SPARED_STEPS)
         or _free_labelled(execute, wanted)
     )
 
@@ -167,6 +171,7 @@ def _first_kept(execute: Execute, station: int, freed: int, spared: int) -> Plac
 
 
 def _step_at(execute: Execute, station: int, order: str, offset: int) -> Place | None:
+    """The step that is `offset` from the station's oldest (ASC) or its newest (DESC)."""
     sql = f"""SELECT epoch, time FROM steps WHERE station = ?
         ORDER BY epoch {order}, time {order} LIMIT 1 OFFSET ?"""
     return next(iter(execute(sql, (station, offset))), None)

@@ -175,6 +175,7 @@ class Store(Database):
         return found[0][0] if found else -math.inf
 
     def _steps(self, results: Results) -> list[_Step]:
+        """The results as rows of `steps`. This also stores the layout that they refer to."""
         names = msgspec.json.encode(Layout(results.channels))
         layout = key_of(names)
         self.write("INSERT OR IGNORE INTO layouts VALUES (?, ?)", (layout, names))
@@ -261,6 +262,7 @@ class Store(Database):
         self.write("DELETE FROM settings WHERE station = ?", (station,))
 
     def add_event(self, event: Event, message: bytes) -> None:
+        """Store a revision, whose JSON is `message`. What people have said of the event stays."""
         sql = """INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, NULL, NULL, ?, ?, ?, ?)
             ON CONFLICT (id) DO UPDATE SET
             start = excluded.start, end = excluded.end, message = excluded.message,

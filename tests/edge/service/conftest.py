@@ -20,7 +20,9 @@ class Hut:
     def __init__(self, folder, config="", model=None):
         folder.mkdir(exist_ok=True)
         (folder / "site.toml").write_text(config, encoding="utf-8")
-        self.folder, self.site, self._model = folder, load_config(folder / "site.toml"), model
+        self.folder = folder
+        self.site = load_config(folder / "site.toml")
+        self._model = model
         self._packets = count(1)
         self._start(Instant(NOW_S, 0.0))
 
@@ -29,8 +31,11 @@ class Hut:
         runtime.clock.now = now
         runtime.store_settings()
         self.router = Router(runtime)
-        self.store, self.clock, self.models = runtime.store, runtime.clock, runtime.models
-        self.inbox, self.outbox = self.router.inbox, runtime.outbox
+        self.store = runtime.store
+        self.clock = runtime.clock
+        self.models = runtime.models
+        self.inbox = self.router.inbox
+        self.outbox = runtime.outbox
         self.store.commit()
 
     def crash(self):

@@ -20,6 +20,7 @@ HURRIED_GAPS_NEEDED = 4  # to show that a backlog is being sent at a steady pace
 SAME_UPLOAD_S = 0.4  # readings that come this close together are one upload
 MAX_UPLOAD = 100  # more readings than this at once are a flood, which has no pace
 SHORTEST_GAP_S = 2.0  # a busy broker can delay any reading this long
+CAUGHT_UP_STEPS = 2  # a backlog is over once its readings are less than this many steps old
 UNKNOWN_GAP_S = HOUR_S  # until the station's pace is known
 
 
@@ -32,6 +33,7 @@ class Staleness(msgspec.Struct):
     event: Optional[Event] = None  # open while the station is stale
 
     def usual_gap_s(self, interval_s: float | None) -> float:
+        """The usual time between uploads, or a generous guess until that is known."""
         if not self.gaps_s and len(self.hurried_gaps_s) < HURRIED_GAPS_NEEDED:
             return max(interval_s or 0, UNKNOWN_GAP_S)
         gaps_s = self.gaps_s or self.hurried_gaps_s
@@ -48,7 +50,8 @@ class Staleness(msgspec.Struct):
         gap_s = now.steady_s - self.heard_s
         self.uploaded = 1 if gap_s >= SAME_UPLOAD_S else self.uploaded + 1
         if self.spoken:
-            self._learn_pace(gap_s, spacing_s, caught_up=abs(now.wall_s - time_s) < 2 * spacing_s)
+            caught_up = abs(now.wall_s - time_s) < CAUGHT_UP_STEPS * spacing_s
+            self._learn_pace(gap_s, spacing_s, caught_up=caught_up)
         self.heard_s = now.steady_s
         self.spoken = True
         event = self.event
@@ -59,6 +62,7 @@ class Staleness(msgspec.Struct):
         return close(event, round(now.wall_s), "recovered", summary=summary)
 
     def go_stale(self, station: str, config: StationConfig, now: Instant, cause: str) -> Event:
+        """Open the event which says that the station is stale, and return it."""
         since_s = now.to_wall(self.heard_s)
         since = format_local(since_s, find_zone(config.timezone))
         if self.spoken:
@@ -71,6 +75,7 @@ class Staleness(msgspec.Struct):
         return self.event
 
     def _learn_pace(self, gap_s: float, spacing_s: float, *, caught_up: bool) -> None:
+        """Note that a reading came `gap_s` after the last, and is dated `spacing_s` after it."""
         # Anything quicker than this is a part of one upload, or of a backlog.
         paced = spacing_s > 0 and gap_s >= spacing_s / 2
         may_be_a_part = 1 < self.uploaded <= MAX_CHANNELS

@@ -38,6 +38,7 @@ class Station(Context):
         self._untimed: list[tuple[Sample, Instant]] = []
 
     def take(self, sample: Sample, topic: str, now: Instant) -> None:
+        """Take a sample for the next `score`. Raises if it has a channel too many."""
         if topic not in self.state.topics:
             self.state.topics = [topic, *self.state.topics][:MAX_CHANNELS]
         self.state.roster.admit(sample.values, self.state.timeline.newest_s)
@@ -102,6 +103,7 @@ class Station(Context):
         return self._reporter.status()
 
     def _stop_waiting(self, now: Instant) -> None:
+        """End each wait that is over: for a stray's place, a reading's parts or a step's rest."""
         state = self.state
         if state.waiting_ends_s() <= now.steady_s:
             self._ingest.stop_waiting()
@@ -112,8 +114,9 @@ class Station(Context):
             self.pipeline.close_step()
 
     def _file(self, sample: Sample, now: Instant) -> None:
+        """Store a dated sample, and note what it shows of maintenance and of silence."""
         state = self.state
-        timeline = self.state.timeline
+        timeline = state.timeline
         before_s = timeline.newest_s
         advances = timeline.advances
         in_visit = state.maintenance.covers(timeline.board_time(sample.time_s, now), now)

@@ -21,7 +21,7 @@ class Reporter:
 
     def status(self) -> StationStatus:
         station = self._station
-        runtime = self._station.runtime
+        runtime = station.runtime
         summary = self._state.summary
         maintenance = self._state.maintenance
         timeline = self._state.timeline
@@ -62,7 +62,7 @@ class Reporter:
     def _condition(self) -> tuple[State, str]:
         """The station's state, and why it is in it."""
         state = self._state
-        summary = self._state.summary
+        summary = state.summary
         if state.maintenance.active:
             until = self._station.local(state.maintenance.until_wall_s)
             return "maintenance", f"in maintenance until {until}"
@@ -82,6 +82,7 @@ class Reporter:
         return "warming", f"warm-up needs about {left} more"
 
     def _service_due(self) -> str | None:
+        """When the probes are next due for a visit, if the station has `service_every`."""
         every_s = self._station.config.service_every
         if every_s and (last_s := self._station.store.last_visit_s(self._station.name)):
             return format_time(round(last_s + every_s))

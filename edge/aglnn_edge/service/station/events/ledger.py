@@ -104,11 +104,13 @@ class EventLedger:
         return list(pairs.values())
 
     def _unused_id(self, event_id: str) -> str:
+        """That id, or one that follows from it if a stored event already has it."""
         while find_event(self._runtime.store, event_id):
             event_id = hashed_id(event_id[0], event_id)
         return event_id
 
     def _withdraw(self, event: Event, *, late: bool) -> None:
+        """End an event that a replay did not find. `late` says that late readings caused that."""
         if not late:
             summary = f"{event.summary} Closed because the station's detector was started afresh."
         elif event.kind == "sensor":

@@ -27,20 +27,18 @@ def own_id(station: str, unique: object) -> str:
 
 def own_event(station: str, unique: object, start_s: float, time_s: float, summary: str) -> Event:
     """A new orange sensor event. Its id follows from `unique`, so a restart gives the same."""
-    start = format_time(round(start_s))
-    timestamp = format_time(round(time_s))
     return Event(
-        own_id(station, unique),
-        1,
-        station,
-        "new",
-        "sensor",
-        "orange",
-        start,
-        timestamp,
-        None,
-        [],
-        summary,
+        id=own_id(station, unique),
+        revision=1,
+        station=station,
+        phase="new",
+        kind="sensor",
+        level="orange",
+        start=format_time(round(start_s)),
+        timestamp=format_time(round(time_s)),
+        end=None,
+        channels=[],
+        summary=summary,
     )
 
 

@@ -33,6 +33,7 @@ class Ingest:
         self._timeline = station.state.timeline
 
     def take(self, row: Row, now: Instant) -> None:
+        """File the row as the newest reading, drop it as a duplicate, or treat it as a stray."""
         timeline = self._timeline
         parts = self._state.parts
         step_s = self._state.summary.step_s
@@ -47,7 +48,6 @@ class Ingest:
         elif repeated_in:
             self._station.count("duplicate")
         elif timeline.disproves_import(row.time_s, now):
-            self._state.roster = Roster()
             self._pipeline.take_back_import(row.time_s)
             self._accept(row, self._stored(row), now)
         else:
@@ -83,7 +83,7 @@ class Ingest:
                 self._station.refuse(f"it is dated {date}, which does not fit the station's time")
 
     def _accept(self, row: Row, stored: dict[int, Row], now: Instant) -> None:
-        """Take it as the newest reading, or as a part of that."""
+        """File the row as the newest reading, or as a part of that reading."""
         parts = self._state.parts
         if parts.takes(row):
             self._file(row, stored)
@@ -110,10 +110,10 @@ class Ingest:
                 state.waiting.remove(other)
 
     def _take_stray(self, row: Row, stored: dict[int, Row], now: Instant) -> None:
-        """Take a reading that does not follow on. Believe its run of strays once that is long."""
+        """Take a reading that does not follow on. Enough of them in a row are a gap or a reset."""
         state = self._state
         timeline = self._timeline
-        step_s = self._state.summary.step_s
+        step_s = state.summary.step_s
         earlier = stored.get(timeline.epoch)
         overlaps = self._overlaps(row)
         rewrites = False
@@ -183,6 +183,7 @@ class Ingest:
         state.waiting.append(row)
 
     def _begin_epoch(self, time_s: float) -> None:
+        """Follow a clock that has been reset. Its first reading has this time."""
         state = self._state
         self.stop_waiting()
         state.parts = Parts(join_s=state.parts.join_s)
@@ -190,7 +191,10 @@ class Ingest:
         state.roster = Roster()
 
     def _file(self, row: Row, stored: dict[int, Row], newest_s: float = math.inf) -> None:
-        """Move the row into the present epoch. `newest_s` is the station's time when it came."""
+        """Store the row in the present epoch, where it is scored, and take it out of any other.
+
+        `newest_s` is the station's time when the row came.
+        """
         station = self._station
         timeline = self._timeline
         for epoch, other in stored.items():

@@ -39,6 +39,7 @@ class Parts(msgspec.Struct):
         self.wait_s = 0.0
 
     def add(self, row: Row) -> None:
+        """Join a part to the newest reading, and expect the next reading's to take as long."""
         self.wait_s = row.arrived_s - self.newest.arrived_s + MARGIN_S
         self.newest = joined(self.newest, row)
 

@@ -13,6 +13,7 @@ from aglnn_edge.service.station.assembly import TICK_S, StandIn
 from aglnn_edge.store.codec import Row
 from aglnn_edge.times import DAY_S, HOUR_S, WEEK_S
 
+MAX_RESCORED_S = DAY_S  # of the steps that had a stand-in, so that each batch's replay is short
 MAX_STAND_IN_S = 12 * HOUR_S  # however late a batch was, a dead sensor must show in the end
 STALE_S = 3 * HOUR_S  # a value that is older than this when it comes says nothing of the water now
 
@@ -50,7 +51,10 @@ class Roster(msgspec.Struct):
         return all(channel.newest_s < min(row.time_s, since_s) for channel in self._of(row.values))
 
     def note(self, row: Row, newest_s: float) -> list[float]:
-        """Note a row filed under its own time. Returns the times from which it ends a stand-in."""
+        """Note a row that was filed under its own time, when the station's time was `newest_s`.
+
+        Returns the times from which to score again, since the row replaces a stand-in there.
+        """
         time_s = row.time_s
         replaced_s = []
         for name, channel in zip(row.values, self._of(row.values)):
@@ -77,7 +81,7 @@ class Roster(msgspec.Struct):
             # A stale value fills no step, but it keeps `until_s` for the rest of its batch.
             after_s = newest_s if late_s < STALE_S else math.inf
             self.stand_ins[name] = StandIn(value, after_s, until_s)
-        used_from_s = max(before.after_s + TICK_S, newest_s - DAY_S)
+        used_from_s = max(before.after_s + TICK_S, newest_s - MAX_RESCORED_S)
         return [used_from_s] if used_from_s <= newest_s else []
 
     def _of(self, values: dict[str, float]) -> list[Channel]:

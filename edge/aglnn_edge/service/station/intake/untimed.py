@@ -42,7 +42,8 @@ class Untimed(msgspec.Struct):
         # The first may be only the rest of the last reading.
         continues = gap_s < OWN_STEP_S and readings[0].values.keys().isdisjoint(self.channels)
         new_count = len(readings) - 1 if continues else len(readings)
-        fits_outage = self.outage_from_s + (new_count + 0.5) * usual_s < self.outage_until_s
+        needed_s = (new_count + 0.5) * usual_s  # with half a step clear of the outage's end
+        fits_outage = self.outage_from_s + needed_s < self.outage_until_s
         trickles = gap_s < min(usual_s / TRICKLE_PACE, OWN_STEP_S)
         if fits_outage and trickles:
             dated = self._date_in_outage(readings, usual_s, continues)
@@ -105,6 +106,7 @@ class Untimed(msgspec.Struct):
 def _spaced(
     readings: list[Sample], first_s: float, spacing_s: float, *, timed: bool
 ) -> list[Sample]:
+    """The readings, dated evenly. Those that are `timed` are filed as if they had a timestamp."""
     return [
         each._replace(time_s=first_s + number * spacing_s, timed=timed)
         for number, each in enumerate(readings)

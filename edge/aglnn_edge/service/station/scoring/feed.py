@@ -32,7 +32,7 @@ class Feed:
     def score(self, after_s: float, end: Callable[[], float], deliver: Deliver) -> Iterator[bool]:
         """Score the readings up to `end()`, which may move on meanwhile. Yields after each page."""
         station = self._station
-        state = self._station.state
+        state = station.state
         while after_s < (until_s := end()):
             epoch = state.timeline.epoch
             rows = station.store.readings_between(station.key, epoch, after_s, until_s, PAGE_ROWS)
@@ -79,6 +79,7 @@ class Feed:
             judge_by_levels(station, self._ledger, block.times_s.tolist())
 
     def _run(self, action: Callable[[Detector], Results], until_s: float, deliver: Deliver) -> None:
+        """Run an action that takes the detector up to that time, and deliver its results."""
         point = self.scorer.point
         progress = self._station.state.progress
         results = self.scorer.run(action)

@@ -29,6 +29,7 @@ from aglnn_edge.service.station.context import Context
 from aglnn_edge.service.station.events.ledger import EventLedger
 from aglnn_edge.service.station.events.own import own_event
 from aglnn_edge.service.station.intake.placing import AGREEMENT_S
+from aglnn_edge.service.station.intake.roster import Roster
 from aglnn_edge.service.station.scoring.checkpoints import Checkpoints
 from aglnn_edge.service.station.scoring.feed import Feed
 from aglnn_edge.service.station.scoring.settings import note_settings, settings_from
@@ -42,6 +43,7 @@ SETTLE_S = 2.0  # for the rest of a backlog to come, before it is scored
 MAX_SETTLE_S = MINUTE_S  # a backlog that keeps coming is scored this often
 PAGES_AT_A_TIME = 10  # then the other stations have their turn
 IMPORT_PAGES_AT_A_TIME = 1  # an import is never urgent, and a live red must not wait for it
+PROMPT_STEPS = 2  # an event that is older than this, and than clocks may differ, is `delayed`
 
 
 class Backlog:
@@ -50,7 +52,7 @@ class Backlog:
     def __init__(self) -> None:
         self.since_s = math.inf  # the earliest of their times
         self.due_s = math.inf  # on the steady clock
-        self._latest_s = math.inf
+        self._latest_s = math.inf  # `due_s` is put off no further than this
 
     def add(self, time_s: float, now_s: float) -> None:
         self.since_s = min(self.since_s, time_s)
@@ -130,6 +132,7 @@ class Pipeline:
         self._feed.close_step(self._publish)
         state.timeline.begin_epoch()
         epoch = state.timeline.epoch
+        # The epoch starts early enough for any part of its first reading that is dated earlier.
         state.progress = Progress(scored_s=time_s - 2 * state.parts.join_s)
         # If this fails, the new epoch has no checkpoint, so the detector starts afresh.
         with suppress(AglnnError):
@@ -163,6 +166,7 @@ class Pipeline:
         state = self._state
         self._set_aside_from(since_s)
         state.timeline.take_back_import()
+        state.roster = Roster()
         state.progress = Progress(dirty_s=state.progress.dirty_s)
         self.take_stored_as_scored()
         station.store.forget_scoring_after(
@@ -180,6 +184,7 @@ class Pipeline:
         self._state.progress.scored_s = timeline.newest_s
 
     def checkpoint(self) -> None:
+        """Save the detector as it is now, unless it has not run yet."""
         point = self._feed.scorer.point
         if point.state:
             self._checkpoints.save(point)
@@ -206,7 +211,7 @@ class Pipeline:
             self.score()
 
     def _take_late(self) -> None:
-        """Plan a replay from the earliest late reading. Any too old for one go by the levels."""
+        """Plan a replay from the earliest late reading. Hold too old ones against the levels."""
         if not self._late_s:
             return
         progress = self._state.progress
@@ -310,6 +315,7 @@ class Pipeline:
         return self._live.score(after_s, until_s, self._publish)
 
     def _publish(self, results: Results, _after_s: float) -> None:
+        """Store and publish new steps, with their events."""
         station = self._station
         publisher = self._runtime.publisher
         self._reconcile(math.inf)
@@ -317,7 +323,7 @@ class Pipeline:
         publisher.results(station.name, results, station.config.detail)
         station.count("scored", len(results))
         self._sum_up()
-        prompt_s = max(AGREEMENT_S, 2 * self._state.summary.step_s)
+        prompt_s = max(AGREEMENT_S, PROMPT_STEPS * self._state.summary.step_s)
         for event in results.events:
             age_s = self._runtime.clock.now.wall_s - seconds_of(event.timestamp)
             self._ledger.publish(replace(event, delayed=age_s > prompt_s))

@@ -41,6 +41,7 @@ class Scorer:
         return self._generation != self._models.generation
 
     def start(self, point: Checkpoint, config: StationConfig) -> None:
+        """Drop the detector. The next one is restored from that checkpoint, with those settings."""
         self.point = point
         self.config = config
         self._detector = None
@@ -95,6 +96,7 @@ class Scorer:
         return self._detector
 
     def _restore(self, model: Model) -> Detector:
+        """The detector at `point`, made from its saved state and the stored steps before that."""
         point = self.point
         if not point.state:
             return Detector(model, self._station, self.config)

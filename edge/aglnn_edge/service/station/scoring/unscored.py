@@ -37,7 +37,7 @@ def _judge(
 ) -> None:
     """Judge one run of readings, widened to take in any event that was found this way before."""
     state = station.state
-    epoch = station.state.timeline.epoch
+    epoch = state.timeline.epoch
     told = ledger.told(first_s - margin_s, last_s + margin_s)
     ends_s = [first_s, last_s]
     for event in told:
