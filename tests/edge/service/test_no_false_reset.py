@@ -115,6 +115,20 @@ def test_a_clock_that_is_reset_into_a_gap_is_followed_within_a_day(new_hut, gap_
     assert hut.scored()[-1] == format_time(time_of(row) + 100)
 
 
+@pytest.mark.parametrize("back_s", [8 * HOUR_S + 100, 3 * DAY_S])  # over stored readings, and before them all
+def test_a_reset_clock_is_followed_at_the_second_upload_of_a_logger_that_uploads_hourly(new_hut, back_s):
+    hut = hut_at(new_hut, 99)
+    hut.send(ROWS[:100])
+    rows = [{**row, "timestamp": format_time(time_of(row) - back_s)} for row in ROWS[100:108]]
+
+    for upload in (rows[:4], rows[4:]):
+        hut.wait(HOUR_S)
+        hut.send(upload)
+
+    assert len(resets(hut)) == 1
+    assert hut.scored()[-8:] == stamps(rows)
+
+
 def misdated(how):
     """The first 200 readings, as a file with wrong dates."""
     past = RIVER[:200]
