@@ -25,14 +25,15 @@ from aglnn_edge.wording.text import MAX_LISTED, listed, printable
 MAX_TOPICS = 5000
 _LEADS_KEPT = 100
 _LORAWAN = ("ttn", "chirpstack")
+_MAX_TOPIC_SHOWN = 200  # characters
 _ZONE_STEP_S = HOUR_S / 2
-_ZONE_HOURS = {*range(-14, 15), 3.5, 4.5, 5.5, 6.5, 9.5, 10.5}
-_ZONE_TOLERANCE_S = 6 * MINUTE_S
+_ZONE_HOURS = {*range(-14, 15), 3.5, 4.5, 5.5, 6.5, 9.5, 10.5}  # the offsets that zones have
+_ZONE_TOLERANCE_S = 6 * MINUTE_S  # for a clock's drift, and a message's time on its way
 
 # Topic levels that name no station.
 _GENERIC = re.compile(
-    "|data|telemetry|tele|state|status|sensors?|readings?|measurements?|val|values?|up|uplink|events?|json|water"
-    "|waterquality|wq|senml|telegraf|devices?|me|v[123]|out|pub|sonde|probe"
+    "|data|telemetry|tele|state|status|sensors?|readings?|measurements?|val|values?|up|uplink"
+    "|events?|json|water|waterquality|wq|senml|telegraf|devices?|me|v[123]|out|pub|sonde|probe"
 )
 # A path that only one format has.
 _SIGNS: dict[str, Format] = {
@@ -64,9 +65,8 @@ class Heard:
 
     source: Source | None = None
     reader: SourceReader | None = None  # of the last message, since a frame may go on in the next
-    samples: list[Sample] = field(
-        default_factory=list
-    )  # the newest of each station and set of channels
+    # The newest sample of each station and set of channels.
+    samples: list[Sample] = field(default_factory=list)
     leads_s: list[float] = field(default_factory=list)  # sensor time less arrival time
     zoneless: bool = False
     left_out: dict[str, str] = field(default_factory=dict)
@@ -86,31 +86,29 @@ class Heard:
                 )
             return
         self.source = source
-        self.samples = list(
-            {(each.station, *each.values): each for each in self.samples + samples}.values()
-        )
+        newest = {(each.station, *each.values): each for each in self.samples + samples}
+        self.samples = list(newest.values())
         times_s = [sample.time_s for sample in samples if sample.timed]
         # A retained message may be of any age, and an hourly frame of HJ 212 is an hour old.
         if times_s and not retained and source.format != "hj212":
             self.leads_s = [*self.leads_s[1 - _LEADS_KEPT :], max(times_s) - arrival_s]
-            shifted = SourceReader(replace(source, timezone="UTC+1")).read(
-                topic, payload, arrival_s, {}, unread=[]
-            )
+            # Times that move when they are read in another zone state none of their own.
+            elsewhere = SourceReader(replace(source, timezone="UTC+1"))
+            shifted = elsewhere.read(topic, payload, arrival_s, {}, unread=[])
             self.zoneless = shifted[0].time_s != samples[0].time_s
 
     @property
     def offset_s(self) -> float:
-        """How far the sensor's times sit from their arrival, if that looks like a time zone. Else 0."""
+        """How far the sensor's times lie from their arrival, if that looks like a zone. Else 0."""
         lead_s = statistics.median(self.leads_s) if self.leads_s else 0.0
         offset_s = round(lead_s / _ZONE_STEP_S) * _ZONE_STEP_S
-        return (
-            offset_s
-            if offset_s / HOUR_S in _ZONE_HOURS and abs(lead_s - offset_s) < _ZONE_TOLERANCE_S
-            else 0
-        )
+        is_zone = offset_s / HOUR_S in _ZONE_HOURS and abs(lead_s - offset_s) < _ZONE_TOLERANCE_S
+        return offset_s if is_zone else 0
 
 
 class Survey:
+    """Listens to messages, and then suggests how to read them."""
+
     def __init__(self) -> None:
         self.topics: dict[str, Heard] = {}
         self.own_topics: set[str] = set()
@@ -123,15 +121,12 @@ class Survey:
         if not topic.isprintable() or (topic not in self.topics and len(self.topics) >= MAX_TOPICS):
             return
         heard = self.topics.setdefault(topic, Heard())
+        text = payload[: MAX_PAYLOAD_BYTES + 1].decode("utf-8-sig", "replace")
         try:
-            guess = _guess_source(
-                topic, payload[: MAX_PAYLOAD_BYTES + 1].decode("utf-8-sig", "replace")
-            )
-            heard.take(guess, topic, payload, arrival_s, retained)
+            heard.take(_guess_source(topic, text), topic, payload, arrival_s, retained)
         except InputError as error:
-            heard.problem = (
-                "Sparkplug B is not supported" if topic.startswith("spBv1.0/") else str(error)
-            )
+            is_sparkplug = topic.startswith("spBv1.0/")
+            heard.problem = "Sparkplug B is not supported" if is_sparkplug else str(error)
 
     def blocks(self) -> list[str]:
         """One block of TOML for each source, with what was heard in comments."""
@@ -140,7 +135,7 @@ class Survey:
             for topic, heard in self.topics.items()
             if heard.source
         }
-        # A filter that would also catch a topic which must be read another way gives way to the topic itself.
+        # A filter that would catch a topic of another kind is narrowed to its own topics.
         kinds = {repr(source): source for source in sources.values()}.values()
         clashing = {
             source.topic
@@ -159,19 +154,19 @@ class Survey:
 
     def remarks(self) -> list[str]:
         """A line for each topic that needs no block, or for which none was found."""
-        lines = [
-            f"{printable(topic, 200)}: needs no [[source]]" for topic in sorted(self.own_topics)
-        ]
+        lines = [f"{_shown(topic)}: needs no [[source]]" for topic in sorted(self.own_topics)]
         for topic, heard in sorted(self.topics.items()):
             if heard.source is None:
                 numbers = f" among {listed(heard.left_out)}" if heard.left_out else ""
-                lines.append(f"{printable(topic, 200)}: {heard.problem}{numbers}")
+                lines.append(f"{_shown(topic)}: {heard.problem}{numbers}")
         extra = len(lines) - MAX_LISTED
-        return (
-            lines
-            if extra <= 0
-            else [*lines[:MAX_LISTED], f"and {extra:,} more topics; --topic narrows the search"]
-        )
+        if extra <= 0:
+            return lines
+        return [*lines[:MAX_LISTED], f"and {extra:,} more topics; --topic narrows the search"]
+
+
+def _shown(topic: str) -> str:
+    return printable(topic, _MAX_TOPIC_SHOWN)
 
 
 def _guess_source(topic: str, text: str) -> Source:
@@ -187,13 +182,13 @@ def _guess_source(topic: str, text: str) -> Source:
     record = next((each for each in find_records(document, None) if isinstance(each, dict)), {})
     stated = find_role(record, "station")
     wild = {channel_level(levels)} if name == "value" else set()
-    telling = sorted(
-        {index for index, level in enumerate(levels) if not _GENERIC.fullmatch(squash(level))}
-        - wild
-    )
-    named = [index for index in telling if stated in ("", levels[index])][
-        -1:
-    ]  # the level that names the station
+    telling = [
+        index
+        for index, level in enumerate(levels)
+        if index not in wild and not _GENERIC.fullmatch(squash(level))
+    ]
+    # The last telling level names the station, unless the message states another name.
+    named = [index for index in telling if stated in ("", levels[index])][-1:]
     places = [index + 1 for index in named if name != "senml"] or _station_keys(record, stated)
     return Source(_filter(levels, {*wild, *named}), name, f"{{{places[0]}}}" if places else None)
 
@@ -225,10 +220,8 @@ def _with_zone(source: Source, heard: Heard) -> Source:
     if not (heard.zoneless and heard.offset_s):
         return source
     hours, seconds = divmod(abs(heard.offset_s), HOUR_S)
-    return replace(
-        source,
-        timezone=f"UTC{'+' if heard.offset_s > 0 else '-'}{hours:02.0f}:{seconds / MINUTE_S:02.0f}",
-    )
+    sign = "+" if heard.offset_s > 0 else "-"
+    return replace(source, timezone=f"UTC{sign}{hours:02.0f}:{seconds / MINUTE_S:02.0f}")
 
 
 def _block(source: Source, topics: dict[str, Heard]) -> str:
@@ -236,14 +229,12 @@ def _block(source: Source, topics: dict[str, Heard]) -> str:
     kept = [heard for topic, heard in topics.items() if _channel_name(topic) not in rivals]
     comments = [*_value_comments(kept), *_time_comments(source, topics)]
     settings = asdict(replace(source, ignore=rivals))
-    lines = [
-        f"{key} = {json.dumps(value, ensure_ascii=False)}"
-        for key, value in settings.items()
-        if value
-    ]
-    return "\n".join(
-        [*(f"# {comment}" for comment in dict.fromkeys(comments)), "[[source]]", *lines]
-    )
+    lines = [f"# {comment}" for comment in dict.fromkeys(comments)]
+    lines.append("[[source]]")
+    for key, value in settings.items():
+        if value:
+            lines.append(f"{key} = {json.dumps(value, ensure_ascii=False)}")
+    return "\n".join(lines)
 
 
 def _value_comments(topics: list[Heard]) -> Iterator[str]:
@@ -254,7 +245,8 @@ def _value_comments(topics: list[Heard]) -> Iterator[str]:
         for sample in heard.samples:
             stations[sample.station].update(sample.values)
     for station, values in list(stations.items())[:MAX_LISTED]:
-        yield f"{printable(station)}: {', '.join(f'{channel} {value:g}' for channel, value in values.items())}"
+        shown = ", ".join(f"{channel} {value:g}" for channel, value in values.items())
+        yield f"{printable(station)}: {shown}"
     if unknown := [name for name in left_out if not interpret(name).plain]:
         yield f"Left out, unless [source.fields] names them: {listed(unknown)}"
 
@@ -262,16 +254,18 @@ def _value_comments(topics: list[Heard]) -> Iterator[str]:
 def _time_comments(source: Source, topics: dict[str, Heard]) -> Iterator[str]:
     for topic, heard in topics.items():
         if heard.offset_s:
-            gap = f"{abs(heard.offset_s) / HOUR_S:g} h {'ahead of' if heard.offset_s > 0 else 'behind'} their arrival"
-            advice = "If the clock follows summer time, name its region as the timezone"
-            advice = (
-                advice
-                if heard.zoneless
-                else 'They state their zone, so check the clock, or set time = "arrival"'
-            )
-            yield f"Times on {printable(topic, 200)} are {gap}. {advice}."
+            side = "ahead of" if heard.offset_s > 0 else "behind"
+            gap = f"{abs(heard.offset_s) / HOUR_S:g} h {side} their arrival"
+            if heard.zoneless:
+                advice = "If the clock follows summer time, name its region as the timezone"
+            else:
+                advice = 'They state their zone, so check the clock, or set time = "arrival"'
+            yield f"Times on {_shown(topic)} are {gap}. {advice}."
         if source.format == "json" and not all(sample.timed for sample in heard.samples):
-            yield "No time was found, so arrival stands in. If the messages have one, set time to its path."
+            yield (
+                "No time was found, so arrival stands in. "
+                "If the messages have one, set time to its path."
+            )
         if heard.zoneless and not source.timezone:
             yield "Times state no zone, and are taken as UTC unless timezone is set."
 

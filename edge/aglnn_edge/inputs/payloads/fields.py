@@ -1,4 +1,4 @@
-"""The values of one reading in a message: which fields are channels, in which units, and which are left out."""
+"""The values of one reading in a message: which fields are channels, and in which units."""
 
 from __future__ import annotations
 
@@ -27,15 +27,14 @@ from aglnn_edge.wording.text import printable
 LeftOut = Dict[str, str]  # the name of each number that gave no value, with the reason
 Layout = Tuple[Tuple[str, str, str], ...]  # the path, name and unit of each leaf
 
-_LIKE_A_NUMBER = re.compile(
-    r"[-+<>\[ ]*[.,]?\d[\d.,]*(?:[eE][-+]?\d+|[^\d:/-].*)?"
-)  # but not a date or a clock
+# A number, perhaps with text round it, but not a date or a clock.
+_LIKE_A_NUMBER = re.compile(r"[-+<>\[ ]*[.,]?\d[\d.,]*(?:[eE][-+]?\d+|[^\d:/-].*)?")
 _AS_SENT = Field()
 _HOUSEKEEPING = Meaning(kind="housekeeping")
 
 
 class FieldReader:
-    """With `own`, as on our own topic, fields are read as the columns of a clean file are."""
+    """Reads a source's fields. With `own`, it reads them as the columns of a clean file."""
 
     def __init__(self, source: Source, prefixes: Sequence[str], *, own: bool) -> None:
         """A path in the source may start with one of `prefixes`, the paths at which values lie."""
@@ -46,23 +45,21 @@ class FieldReader:
         self._named = {
             (field.path or channel).lower(): channel for channel, field in self._fields.items()
         }
+        # A gateway sends the same few layouts, so each is worked out once.
         self._flags = lru_cache(maxsize=256)(self._find_flags)
-        self.meanings = lru_cache(maxsize=256)(
-            self._interpret
-        )  # a gateway sends the same few layouts
+        self.meanings = lru_cache(maxsize=256)(self._interpret)
 
     def read(
         self, holder: Any, name: str, temperature_unit: str, left_out: LeftOut
     ) -> dict[str, float]:
-        """The values in an object, in the channels' units. `name` stands in for that of a lone {"value": 7.1}."""
+        """The values in an object, in the channels' units. `name` names a lone {"value": 7.1}."""
         leaves = find_leaves(holder, name[:MAX_NAME_LENGTH])
         layout = tuple(leaf[:3] for leaf in leaves)
         rejected = self._rejected(leaves, layout)
         values = {}
         unreadable = []
-        for index, (leaf, (meaning, field)) in enumerate(
-            zip(leaves, self.meanings(layout, temperature_unit))
-        ):
+        meanings = self.meanings(layout, temperature_unit)
+        for index, (leaf, (meaning, field)) in enumerate(zip(leaves, meanings)):
             number = to_number(leaf.value) if meaning.channel else None
             if number is None:
                 if index not in rejected and _is_measurement(leaf, meaning):
@@ -88,7 +85,7 @@ class FieldReader:
         return rejected
 
     def _find_flags(self, leaves: Layout) -> list[tuple[int, set[int]]]:
-        """Each flag's position, with those of the values that it judges. An object is to it what a row is in a file."""
+        """Each flag's position, with those of the values that it judges in its own object."""
         objects: dict[str, list[int]] = {}
         for index, (path, name, _) in enumerate(leaves):
             if role_of(name) != "status":
@@ -109,26 +106,21 @@ class FieldReader:
         message_units = {"temperature": temperature_unit}
         results = []
         for (_, name, stated), meaning in zip(leaves, chosen):
-            if alone and is_one_of_several(
-                meaning
-            ):  # probes that send a message each must not share a channel
+            # Probes that send a message each must not share a channel.
+            if alone and is_one_of_several(meaning):
                 meaning = as_further_probe(meaning, {meaning.channel})
             channel = meaning.channel
             quantity = quantity_of(channel) or ""
-            field = self._fields.get(
-                channel, self._fields.get(quantity, _AS_SENT)
-            )  # a second probe is as the first
+            # A second probe with no settings of its own has the first one's.
+            field = self._fields.get(channel, self._fields.get(quantity, _AS_SENT))
             if unit := field.unit or message_units.get(quantity):
                 meaning = assign(channel, unit, header=f"{name} {stated}")
             results.append((meaning, field))
         return results
 
     def _meaning(self, path: str, name: str, unit: str) -> Meaning:
-        spellings = {
-            name.lower(),
-            path.lower(),
-            *(f"{prefix}.{path}".lower() for prefix in self._prefixes),
-        }
+        paths = [path, *(f"{prefix}.{path}" for prefix in self._prefixes)]
+        spellings = {spelling.lower() for spelling in (name, *paths)}
         if spellings & self._ignored:
             return _HOUSEKEEPING
         for spelling in spellings & self._named.keys():
@@ -161,6 +153,6 @@ def _parents(path: str, name: str) -> str:
 
 
 def _is_measurement(leaf: Leaf, meaning: Meaning) -> bool:
-    """Whether a field that gave no value should have: it is a known channel, or a number that is no housekeeping."""
+    """Whether a field should give a value: it is a channel, or a number that is no housekeeping."""
     like_a_number = _LIKE_A_NUMBER.fullmatch(str(leaf.value)[:100])
     return bool(quantity_of(meaning.channel) or (like_a_number and meaning.may_be_measured))

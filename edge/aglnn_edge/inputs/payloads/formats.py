@@ -1,4 +1,4 @@
-"""The formats of a [[source]]. Most are JSON with preset paths; others are first reshaped into such JSON."""
+"""The formats of a [[source]]. Most are JSON with preset paths. Others are reshaped into that."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from aglnn_edge.wording.text import printable
 
 _SENML_RELATIVE_BELOW_S = 2**28  # RFC 8428, section 4.5.3
 _LONG_KEY = re.compile(rf'"[^"]{{{MAX_NAME_LENGTH + 1},}}"\s*:')
+# A line of InfluxDB's protocol: the name with its tags, the fields, and perhaps a time.
 _LINE = re.compile(r'((?:\\.|[^\\ ])+) +((?:\\.|"(?:\\.|[^\\"])*"|[^\\" ])+)(?: +(-?\d{1,20}))? *')
 _LINE_PAIR = re.compile(r'(?:^|,)((?:\\.|[^\\,=])+)=("(?:\\.|[^\\"])*"|(?:\\.|[^\\,])*)')
 
@@ -20,9 +21,8 @@ def decode_json(text: str, arrival_s: float = 0.0) -> Any:
     if len(text) > MAX_NAME_LENGTH and _LONG_KEY.search(text):
         raise InputError(f"a field's name may have {MAX_NAME_LENGTH} characters at most")
     try:
-        return json.loads(
-            text
-        )  # unlike stricter parsers, it takes the bare NaN that Python senders write
+        # Unlike stricter parsers, this one takes the bare NaN that Python senders write.
+        return json.loads(text)
     except RecursionError:
         raise InputError(f"the JSON is nested more than {MAX_DEPTH} deep") from None
     except ValueError as error:
@@ -34,7 +34,7 @@ def decode_value(text: str, arrival_s: float) -> Any:
 
 
 def decode_campbell(text: str, arrival_s: float) -> Any:
-    """CSIJSON, in which each record's `vals` follow the head's `fields` by position, or Campbell's GeoJSON."""
+    """Campbell's GeoJSON, or its CSIJSON, whose `vals` follow the head's `fields` by position."""
     document = decode_json(text)
     names = dig(document, "properties.observationNames")
     observations = dig(document, "properties.observations")
@@ -55,15 +55,15 @@ def decode_campbell(text: str, arrival_s: float) -> Any:
         if not isinstance(row.get("vals"), list) or len(row["vals"]) != len(fields):
             raise InputError(f"a record's vals do not match the {len(fields)} fields in the head")
         values = [
-            {"name": f.get("name"), "unit": f.get("units"), "value": v}
-            for f, v in zip(fields, row["vals"])
+            {"name": field.get("name"), "unit": field.get("units"), "value": value}
+            for field, value in zip(fields, row["vals"])
         ]
         records.append({"head": document["head"], "time": row.get("time"), "values": values})
     return records
 
 
 def decode_senml(text: str, arrival_s: float) -> Any:
-    """Base fields hold until they are set again. A name is the station, then a slash or colon, then the channel."""
+    """A SenML pack as a record for each station and time. Base fields hold until set again."""
     pack = decode_json(text)
     if not _is_table(pack):
         raise InputError("SenML is a list of objects")
@@ -81,17 +81,16 @@ def decode_senml(text: str, arrival_s: float) -> Any:
         number = to_number(sent)
         value = sent if number is None else number + _senml_number(base, "bv")
         unit = entry.get("u", base.get("bu"))
-        record = readings.setdefault(
-            (station, time_s), {"station": station, "time": time_s or None, "values": []}
-        )
-        record["values"].append(
-            {"name": name, "unit": "fraction" if unit == "/" else unit, "value": value}
-        )
+        if unit == "/":  # SenML's sign for a ratio
+            unit = "fraction"
+        blank = {"station": station, "time": time_s or None, "values": []}
+        record = readings.setdefault((station, time_s), blank)
+        record["values"].append({"name": name, "unit": unit, "value": value})
     return list(readings.values())
 
 
 def _senml_names(base_name: str, own_name: str) -> tuple[str, str]:
-    """The station and the channel."""
+    """The station and the channel, which the whole name's last slash or colon parts."""
     if len(base_name) + len(own_name) > MAX_NAME_LENGTH:
         raise InputError(f"a SenML name may have {MAX_NAME_LENGTH} characters at most")
     station, name = re.split(r"[/:](?=[^/:]*$)|^(?=[^/:]*$)", base_name + own_name, maxsplit=1)
@@ -111,9 +110,8 @@ def decode_telegraf(text: str, arrival_s: float) -> Any:
     """Telegraf's JSON, or InfluxDB's line protocol reshaped to match it."""
     if text.lstrip().startswith(("{", "[")):
         return decode_json(text)
-    return [
-        _metric(line) for line in map(str.strip, text.splitlines()) if line[:1] not in ("", "#")
-    ]
+    lines = map(str.strip, text.splitlines())
+    return [_metric(line) for line in lines if line and not line.startswith("#")]
 
 
 def _metric(line: str) -> dict[str, Any]:
@@ -147,7 +145,10 @@ def _is_table(rows: Any) -> bool:
 
 
 class Preset(NamedTuple):
-    """Where a format keeps things. Of several paths, the first that a message has is used; "" is the reading itself."""
+    """Where a format keeps things.
+
+    Of several paths, the first that a message has is used. The path "" is the reading itself.
+    """
 
     decode: Callable[[str, float], Any] = decode_json
     records: str | None = None
@@ -156,21 +157,12 @@ class Preset(NamedTuple):
     values: tuple[str, ...] = ("",)
     temperature_unit: str = ""
     timezone: str = "UTC"
-    join_s: float = (
-        2.0  # gateways that send a message for each probe or table send them close together
-    )
+    join_s: float = 2.0  # a gateway's messages for each probe or table come this close together
 
 
 _STATION_TAGS = (
-    "station",
-    "station_id",
-    "site",
-    "site_id",
-    "location",
-    "device",
-    "device_id",
-    "host",
-)
+    "station", "station_id", "site", "site_id", "location", "device", "device_id", "host",
+)  # fmt: skip
 _TELEGRAF = Preset(
     decode_telegraf,
     records="metrics",

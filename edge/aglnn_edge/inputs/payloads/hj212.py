@@ -1,4 +1,7 @@
-"""HJ 212, China's protocol for monitoring stations: a stream of frames, each ##, a length, a data segment and a CRC."""
+"""HJ 212, China's protocol for monitoring stations.
+
+It is a stream of frames. Each has ##, a length, a data segment and a CRC.
+"""
 
 from __future__ import annotations
 
@@ -12,22 +15,15 @@ from aglnn_edge.wording.text import printable
 _MAX_STREAMS = 5000
 _OVERHEAD = len("##0000") + len("FFFF")
 _FRAME = re.compile(rb"##(\d{4})(.*&&)([0-9A-Fa-f]{4})", re.DOTALL)
-_FRAME_START = re.compile(
-    rb"(?=##\d{4}|(?<!#)#(?:#\d{0,3})?\Z)"
-)  # at the end of a message, it may be cut too
-# The edition of 2025 encrypts what follows CP=&&, in blocks of 16 bytes. Plain data start with a field's name.
+# The place before ## and four digits, or before a part of those at the end of a message.
+_FRAME_START = re.compile(rb"(?=##\d{4}|(?<!#)#(?:#\d{0,3})?\Z)")
+# The 2025 edition encrypts what follows CP=&&, in blocks of 16 bytes. Plain data start with a name.
 _ENCRYPTED = re.compile(rb"CP=&&(?!&&|[\w-]{1,20}=).{16}", re.DOTALL)
-_VALUE_FIELDS = {
-    "2011": "Rtd",
-    "2051": "Avg",
-    "2061": "Avg",
-}  # by command: real-time, minute and hourly data
+# The field that holds a value, by command: real-time, minute and hourly data.
+_VALUE_FIELDS = {"2011": "Rtd", "2051": "Avg", "2061": "Avg"}
 _CODES_OF_2005 = {"001": "w01001", "060": "w21003", "065": "w21001", "101": "w21011"}
-_MEASURED = (
-    "N",
-    "T",
-    "L",
-)  # normal, and past the range: a spill that pegs an analyser must still be seen
+# The flags for normal, and for past the range: a spill that pegs an analyser must still be seen.
+_MEASURED = ("N", "T", "L")
 _SERVICED = ("M", "C")  # maintenance and calibration
 
 
@@ -37,7 +33,7 @@ class _Unfinished(NamedTuple):
 
 
 class Streams:
-    """Each topic's frames. A modem cuts them where it likes, and may put its id in front of each message."""
+    """Each topic's frames. A modem cuts them anywhere, and may put its id before each message."""
 
     def __init__(self) -> None:
         self._unfinished: dict[str, _Unfinished] = {}
@@ -45,7 +41,10 @@ class Streams:
     def read(
         self, topic: str, payload: bytes, errors: list[InputError], left_out: dict[str, str]
     ) -> list[Any]:
-        """A reading for each frame of measurements that ends here. No error quotes a frame: it holds a password."""
+        """A reading for each frame of measurements that ends in this message.
+
+        No error quotes a frame, since it holds a password.
+        """
         begun, prefix = self._unfinished.pop(topic, _Unfinished())
         if payload.startswith(prefix):
             payload = payload[len(prefix) :]
@@ -66,15 +65,17 @@ class Streams:
 
 
 def _is_unfinished(frame: bytes) -> bool:
-    return len(frame) < _OVERHEAD or (
-        len(frame) < _OVERHEAD + int(frame[2:6]) and not frame.endswith(b"\r\n")
-    )
+    if len(frame) < _OVERHEAD:
+        return True
+    stated_length = int(frame[2:6])
+    return len(frame) < _OVERHEAD + stated_length and not frame.endswith(b"\r\n")
 
 
 def _data_segment(frame: bytes) -> str:
     if _ENCRYPTED.search(frame):
         raise InputError(
-            "the frame is encrypted, as HJ 212-2025 allows; set the logger to send plain frames here"
+            "the frame is encrypted, as HJ 212-2025 allows; "
+            "set the logger to send plain frames here"
         )
     parts = _FRAME.match(frame)
     if not parts:
@@ -100,27 +101,20 @@ def _readings(segment: str, left_out: dict[str, str]) -> list[dict[str, Any]]:
     flags = {code: fields.get(f"{code}-Flag") or "N" for code in sent}
     names = {code: _CODES_OF_2005.get(code, code.lower()) for code in sent}
     # One analyser's calibration must not silence the others.
-    serviced = {flags[code] in _SERVICED for code in sent if interpret(names[code]).channel} == {
-        True
-    }
+    at_work = [flags[code] in _SERVICED for code in sent if interpret(names[code]).channel]
+    serviced = bool(at_work) and all(at_work)
     values = {}
     for code, value in sent.items():
         if serviced or flags[code] in _MEASURED:
             values[names[code]] = value
         else:
             left_out[code] = f"its flag is {printable(flags[code], 10)}"
-    return [
-        {
-            "MN": fields.get("MN"),
-            "DataTime": fields.get("DataTime"),
-            "maintenance": serviced,
-            kind: values,
-        }
-    ]
+    about = {"MN": fields.get("MN"), "DataTime": fields.get("DataTime"), "maintenance": serviced}
+    return [{**about, kind: values}]
 
 
 def crc16(segment: bytes) -> int:
-    """The standard's own, in its appendix A. Unlike Modbus's, it shifts the low byte out before each byte goes in."""
+    """The CRC of the standard's appendix A. Unlike Modbus's, it first shifts the low byte out."""
     register = 0xFFFF
     for byte in segment:
         register = (register >> 8) ^ byte

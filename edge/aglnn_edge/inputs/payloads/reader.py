@@ -29,9 +29,9 @@ READINGS_FILTER = "aglnn/+/readings"
 MAX_PAYLOAD_BYTES = 2**20
 MAX_READINGS = 10_000  # in one message
 
-_ZERO_TIME = re.compile(
-    r"(?:0\d|1[0-8])\d\d-\d\d-|-\d{9,}$"
-)  # the year 0, 1 or 1601, where a type starts
+# The year 0, 1 or 1601, which an unset time has in various languages.
+_ZERO_TIME = re.compile(r"(?:0\d|1[0-8])\d\d-\d\d-|-\d{9,}$")
+_PADDING = "\ufeff\x00 \r\n"  # C programs send their strings' NUL too
 _AFTER_CHANNEL = ("state", "value", "val", "data")  # topic levels that may follow a channel's name
 
 Errors = List[InputError]
@@ -43,7 +43,7 @@ class _Reading(NamedTuple):
     record: Any  # where the station and the status are
     holder: Any  # where the values are
     stamp: Any
-    may_be_empty: bool = False  # it is only what was round some stored readings
+    may_be_empty: bool = False  # it may be no more than a wrapper round stored readings
 
 
 class Sample(NamedTuple):
@@ -60,9 +60,8 @@ class PayloadReader:
         self._own = SourceReader(Source(READINGS_FILTER, station="{2}", join=Duration(0)), own=True)
         self._others = [SourceReader(source) for source in sources]
         self._reader_for = lru_cache(maxsize=4096)(self._find_reader)
-        self._warn_once = lru_cache(maxsize=4096)(
-            partial(log.warning, "left out of a message on %s: %s")
-        )
+        warn = partial(log.warning, "left out of a message on %s: %s")
+        self._warn_once = lru_cache(maxsize=4096)(warn)
 
     def read(
         self,
@@ -72,31 +71,28 @@ class PayloadReader:
         retained: bool = False,
         unread: Errors | None = None,
     ) -> list[Sample]:
-        """The readings in a message, by the first source that matches its topic. Many messages hold none.
+        """The readings in a message, if any, by the first source that matches its topic.
 
-        `unread`, if given, takes the error of each reading in a list that is left out while the others are kept.
+        `unread`, if given, takes the errors of bad readings in a list, and the others are kept.
         Fields that look like measurements and give none are logged, once for each topic.
         """
         reader = self._reader_for(topic)
         left_out: LeftOut = {}
         samples = reader.read(topic, payload, arrival_s, left_out, unread) if reader else []
         if left_out:
-            self._warn_once(
-                topic, listed([f"{name} ({why_not})" for name, why_not in left_out.items()])
-            )
-        return [sample for sample in samples if sample.timed or not retained]  # its age is unknown
+            reasons = [f"{name} ({why_not})" for name, why_not in left_out.items()]
+            self._warn_once(topic, listed(reasons))
+        # A retained message with no time of its own may be of any age.
+        return [sample for sample in samples if sample.timed or not retained]
 
     def _find_reader(self, topic: str) -> SourceReader | None:
-        readers = (
-            [self._own] if topic.startswith(OWN_TOPICS) else self._others
-        )  # or a wide filter would hear us
-        return next(
-            (reader for reader in readers if topic_matches_sub(reader.source.topic, topic)), None
-        )
+        # A source with a wide filter must not hear what we publish ourselves.
+        readers = [self._own] if topic.startswith(OWN_TOPICS) else self._others
+        return next((each for each in readers if topic_matches_sub(each.source.topic, topic)), None)
 
 
 class SourceReader:
-    """Reads the messages of one source. With `own`, as on our own topic, it reads them as a clean file is read."""
+    """Reads one source's messages. With `own`, as on our own topic, they are like a clean file."""
 
     def __init__(self, source: Source, *, own: bool = False) -> None:
         self.source = source
@@ -126,18 +122,15 @@ class SourceReader:
         samples: dict[object, Sample] = {}
         for number, reading in enumerate(readings, 1):
             try:
-                sample = (
-                    reading
-                    if isinstance(reading, Sample)
-                    else self._sample(levels, reading, arrival_s, left_out)
-                )
+                if isinstance(reading, Sample):
+                    sample: Sample | None = reading
+                else:
+                    sample = self._sample(levels, reading, arrival_s, left_out)
             except InputError as error:
                 place = f"reading {number} of {len(readings)}: " if len(readings) > 1 else ""
                 errors.append(InputError(f"{place}{error}"))
                 continue
-            if (
-                sample and self._own
-            ):  # on our own topic, the service says what a repeated time means
+            if sample and self._own:  # there, the service says what a repeated time means
                 samples[number] = sample
             elif sample:
                 _add(samples.setdefault((sample.station, sample.time_s), sample), sample, left_out)
@@ -155,16 +148,13 @@ class SourceReader:
         if self.source.format == "hj212":
             return self._streams.read(topic, payload, errors, left_out)
         try:
-            text = payload.decode().strip(
-                "\ufeff\x00 \r\n"
-            )  # C programs send their strings' NUL too
+            text = payload.decode().strip(_PADDING)
         except UnicodeDecodeError:
             raise InputError("the message is not UTF-8 text") from None
         if not self._own and text.lower() in ("", "online", "offline"):
             return []
-        return records.find_records(
-            self._preset.decode(text, arrival_s), self.source.records or self._preset.records
-        )
+        document = self._preset.decode(text, arrival_s)
+        return records.find_records(document, self.source.records or self._preset.records)
 
     def _readings(self, levels: list[str], found: list[Any]) -> list[Sample | _Reading]:
         """Each record, and the stored readings inside it."""
@@ -189,21 +179,20 @@ class SourceReader:
         records.check_inherited(len(stored) * len(record))
         readings = []
         for own_stamp, fields in stored:
-            # A row is laid out as a whole message is or, if it lies among the message's values, as those are.
+            # A row is laid out as a whole message is, or as the values among which it lies.
             values = self._holder(fields) or (fields if holder else {})
-            readings.append(
-                _Reading({**record, **fields}, values, self._stamp(fields) or own_stamp or stamp)
-            )
+            row_stamp = self._stamp(fields) or own_stamp or stamp
+            readings.append(_Reading({**record, **fields}, values, row_stamp))
         return [*readings, _Reading(record, holder, stamp, may_be_empty=bool(stored))]
 
     def _plain_sample(self, levels: list[str], record: Any) -> Sample | None:
-        """A short cut for nearly every message on our own topic: an ISO timestamp, and numbers in our units."""
-        if not (
-            self._own
-            and isinstance(record, dict)
-            and levels[1]
-            and len(record) <= records.MAX_FIELDS
-        ):
+        """The sample, if the record is an ISO timestamp and numbers in our units. Else None.
+
+        This is a short cut that nearly every message on our own topic takes.
+        """
+        if not (self._own and isinstance(record, dict)):
+            return None
+        if not levels[1] or len(record) > records.MAX_FIELDS:
             return None
         time_s = records.parse_iso_time(record.get("timestamp"))
         channels = self._plain_channels(tuple(record))
@@ -211,7 +200,7 @@ class SourceReader:
             return None
         values = {}
         for channel, value in zip(channels, record.values()):
-            if channel and type(value) in (float, int) and abs(value) < 1e308:
+            if channel and type(value) in (float, int) and abs(value) < records.LARGEST_NUMBER:
                 values[channel] = float(value)
             elif isinstance(value, (dict, list)) or (channel and value is not None):
                 return None
@@ -219,10 +208,8 @@ class SourceReader:
 
     def _find_plain_channels(self, keys: tuple[str, ...]) -> list[str] | None:
         """Each key's channel, if it has one. None if a key needs the long way."""
-        meanings = [
-            meaning
-            for meaning, _ in self._fields.meanings(tuple((key, key, "") for key in keys), "")
-        ]
+        layout = tuple((key, key, "") for key in keys)
+        meanings = [meaning for meaning, _ in self._fields.meanings(layout, "")]
         has_roles = {"maintenance", "status", "value"}.intersection(map(role_of, keys))
         if has_roles or any(map(_needs_work, meanings)):
             return None
@@ -236,35 +223,30 @@ class SourceReader:
             raise InputError(
                 'a reading must be a JSON object, such as {"timestamp": "...", "ph": 7.8}'
             )
-        name = records.find_role(record, "parameter") or (
-            "" if self._own else levels[channel_level(levels)]
-        )
+        name = records.find_role(record, "parameter")
+        if not name and not self._own:
+            name = levels[channel_level(levels)]
         unit = _as_name(records.dig(record, self._preset.temperature_unit))
         values = self._fields.read(reading.holder, name, unit, left_out)
         if not values and (reading.may_be_empty or not self._own):
             return None
         station = self._station(levels, record)
-        time_s = self._passes.place(
-            (station, *values), partial(self._time_s, reading.stamp), arrival_s
-        )
+        series = (station, *values)
+        time_s = self._passes.place(series, partial(self._time_s, reading.stamp), arrival_s)
         if time_s is None and not values:
             raise InputError("the reading has neither a timestamp nor a number")
         flagged = str(records.dig(record, "maintenance")).lower() in ("true", "1", "1.0")
         maintenance = flagged or is_maintenance(records.find_role(record, "status"))
         timed = time_s is not None
-        return Sample(
-            station,
-            arrival_s if time_s is None else time_s,
-            values,
-            timed,
-            self._join_s,
-            maintenance,
-        )
+        time_s = arrival_s if time_s is None else time_s
+        return Sample(station, time_s, values, timed, self._join_s, maintenance)
 
     def _holder(self, record: Any) -> Any:
+        """The part of a record that holds its values."""
         return _first([*map(partial(records.dig, record), self._values), {}])
 
     def _stamp(self, record: Any, *, in_list: bool = False) -> Any:
+        """A record's time as it was sent, or None."""
         if self._times:
             return _first(map(partial(records.dig, record), self._times))
         objects = (node for node in (record, *record.values()) if isinstance(node, dict))
@@ -278,37 +260,34 @@ class SourceReader:
         return time_s if is_set else None
 
     def _station(self, levels: list[str], record: dict[str, Any]) -> str:
-        for template in (self.source.station,) if self.source.station else self._preset.station:
+        templates = (self.source.station,) if self.source.station else self._preset.station
+        for template in templates:
             if all(_look_up(place, levels, record) for place in PLACEHOLDER.findall(template)):
                 return PLACEHOLDER.sub(lambda match: _look_up(match[1], levels, record), template)
         if self.source.station:
             raise InputError(f"the message has nothing for the station {self.source.station}")
-        return _as_name(records.find_role(record, "station")) or _station_in_topic(
-            self.source.topic, *levels
-        )
+        stated = _as_name(records.find_role(record, "station"))
+        return stated or _station_in_topic(self.source.topic, *levels)
 
 
 @lru_cache(maxsize=256)
 def _station_in_topic(topic_filter: str, *levels: str) -> str:
     """The first level that a wildcard matched, and that is no channel's name."""
     pattern = topic_filter.replace("#", "/".join("+" * len(levels))).split("/")
-    wild = [
-        level
-        for level, wanted in zip(levels, pattern)
-        if wanted == "+" and not interpret(level).plain
-    ]
-    return next(filter(None, wild), DEFAULT_STATION)
+    for level, wanted in zip(levels, pattern):
+        if level and wanted == "+" and not interpret(level).plain:
+            return level
+    return DEFAULT_STATION
 
 
 def _needs_work(meaning: Meaning) -> bool:
     """Whether a field is to be converted, may reject another, or is to be logged as left out."""
-    return bool(
-        meaning.unit or meaning.kind == "flag" or (meaning.why_not and meaning.may_be_measured)
-    )
+    is_logged = meaning.why_not and meaning.may_be_measured
+    return bool(meaning.unit or meaning.kind == "flag" or is_logged)
 
 
 def _oldest_first(samples: list[Sample], *, with_stored: bool) -> list[Sample]:
-    """A list may be newest first, and stored readings may stand before or after the present one."""
+    """The samples in order. A list may be newest first, and stored readings may lie anywhere."""
     if with_stored:
         return sorted(samples, key=attrgetter("time_s"))
     falls = sum(later.time_s < earlier.time_s for earlier, later in zip(samples, samples[1:]))
@@ -317,7 +296,8 @@ def _oldest_first(samples: list[Sample], *, with_stored: bool) -> list[Sample]:
 
 def channel_level(levels: Sequence[str]) -> int:
     """Which level names the channel, in a topic that carries one number."""
-    return len(levels) - 1 - (len(levels) > 1 and squash(levels[-1]) in _AFTER_CHANNEL)
+    last = len(levels) - 1
+    return last - 1 if last and squash(levels[last]) in _AFTER_CHANNEL else last
 
 
 def _add(first: Sample, more: Sample, left_out: LeftOut) -> None:
@@ -332,13 +312,12 @@ def _first(found: Iterable[Any]) -> Any:
 
 
 def _look_up(place: str, levels: list[str], record: dict[str, Any]) -> str:
-    return _as_name(
-        records.dig(levels, str(int(place) - 1))
-        if place.isdecimal()
-        else records.dig(record, place)
-    )
+    """What a placeholder stands for: a level of the topic, counted from 1, or a path."""
+    if place.isdecimal():
+        return _as_name(records.dig(levels, str(int(place) - 1)))
+    return _as_name(records.dig(record, place))
 
 
 def _as_name(value: Any) -> str:
-    """JSON can spell half a surrogate pair, which nothing can store."""
+    """The value as text that can be stored. JSON can spell half a surrogate pair, which cannot."""
     return records.text_of(value).encode(errors="replace").decode()

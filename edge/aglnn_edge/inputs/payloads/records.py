@@ -25,21 +25,25 @@ MAX_DEPTH = 16
 MAX_FIELDS = 500  # in one reading
 MAX_NAME_LENGTH = 256
 MAX_INHERITED_FIELDS = 200_000  # in one message, summed over its readings
+LARGEST_NUMBER = 1e308  # JSON's whole numbers can be too large for a float
+_MAX_STAMP_LENGTH = 80
+_MAX_NUMBER_LENGTH = 100
 
-_NAMED_BY_PARENT = re.compile(
-    r"(?i)avg|average|mean|median|data|concentration|water|\d+"
-)  # as in "ph": {"avg": 7}
+# Keys that leave the naming to their object, as in "ph": {"avg": 7}.
+_NAMED_BY_PARENT = re.compile(r"(?i)avg|average|mean|median|data|concentration|water|\d+")
 _TIME_KEYS = {
     word + ending: rank
     for rank, word in enumerate(WORDS["time"].split())
     for ending in ("", "ms", "utc")
 }
-# These name a time only if they hold one. A row of a list may have a looser name for it, such as collectTime.
+# These name a time only if they hold one.
 _SHORT_TIME_KEYS = ("t", "at", "tm", "when")
+# So do the looser names, such as collectTime, that a row of a list may have.
 _ROW_TIME_KEY = re.compile(
-    f"{'|'.join(_SHORT_TIME_KEYS)}|utc|(?:epoch|unix|time|timestamp|ts)(?:s|sec|secs|seconds|iso|local|str)"
-    "|(?:acq|captur|collect|creat|device|event|gather|log|measur|obs|read|rec|report|sampl|sensor|stor)"
-    "[a-z]*(?:time|timestamp|ts|date|at)|logged|recorded|created|collected"
+    "|".join(_SHORT_TIME_KEYS) + "|utc|logged|recorded|created|collected"
+    "|(?:epoch|unix|time|timestamp|ts)(?:s|sec|secs|seconds|iso|local|str)"
+    "|(?:acq|captur|collect|creat|device|event|gather|log|measur|obs|read|rec|report|sampl|sensor"
+    "|stor)[a-z]*(?:time|timestamp|ts|date|at)"
 )
 _LIST_WORDS = re.compile(r"(?i)samples|record\b")  # these say nothing of what a list holds
 _CONTAINERS = {dict, list}
@@ -68,7 +72,7 @@ class Leaf(NamedTuple):
 
 
 class Stored(NamedTuple):
-    """A reading with a time of its own, inside another: one that a device had stored, and now sends again."""
+    """A reading that a device had stored, and now sends inside another, with a time of its own."""
 
     stamp: Any
     fields: dict[str, Any]
@@ -89,15 +93,16 @@ def _child(node: Any, step: str) -> Any:
         return next(iter(node[int(step) : int(step) + 1]), None)
     if not isinstance(node, dict):
         return None
-    return (
-        node[step]
-        if step in node
-        else {key.lower(): node[key] for key in reversed(node)}.get(step.lower())
-    )
+    if step in node:
+        return node[step]
+    return {key.lower(): node[key] for key in reversed(node)}.get(step.lower())
 
 
 def find_records(document: Any, path: str | None) -> list[Any]:
-    """The readings in a message. Those at `path` inherit the plain fields beside it. "*" takes every key's list."""
+    """The readings in a message.
+
+    Those in a list at `path` inherit the plain fields beside it. "*" takes the list of every key.
+    """
     if not isinstance(document, dict):
         return _as_list(document)
     if path == "*":
@@ -126,19 +131,23 @@ def _as_list(value: Any) -> list[Any]:
 def check_inherited(count: int) -> None:
     if count > MAX_INHERITED_FIELDS:
         raise InputError(
-            f"the list's readings would inherit more than {MAX_INHERITED_FIELDS:,} fields from beside it"
+            f"the list's readings would inherit more than {MAX_INHERITED_FIELDS:,} fields "
+            "from beside it"
         )
 
 
 def stored_in(values: Any, limit: int) -> list[Stored]:
-    """The stored readings among a message's values. The values themselves may be a list of them."""
+    """The stored readings among a message's values, which may themselves be a list of those."""
     if not _has_inner(values) and not (isinstance(values, dict) and _timed_rows(values)):
         return []
     return list(islice(_find_stored({"": values}, {}), limit))
 
 
 def _find_stored(node: Any, about: dict[str, Any], depth: int = 0) -> Iterator[Stored]:
-    """The stored readings at any depth. Each inherits what the objects round it say `about` it, but no value."""
+    """The stored readings at any depth.
+
+    Each inherits what the objects round it say `about` it, such as a unit, but no values.
+    """
     _check_depth(depth)
     if isinstance(node, list):
         for item in filter(_has_inner, node):
@@ -169,24 +178,24 @@ def _has_inner(node: Any) -> bool:
 
 @lru_cache(maxsize=1024)
 def why_not_inside(path: str) -> str:
-    """Why what lies under this path is not the water's, as under "air" or "limits". "" if it may be."""
+    """Why values under this path, such as "air" or "limits", are not the water's. Else ""."""
     kinds = kinds_of(_LIST_WORDS.sub(" ", path))
     return next((why_not for kind, why_not in _WHY_NOT_INSIDE.items() if kind in kinds), "")
 
 
 def _is_about_others(key: str, item: Any) -> bool:
-    return (
-        _describes_another(key, item)
-        or role_of(key) in _SHARED_ROLES
-        or interpret(key).kind == "flag"
-    )
+    """Whether a field is a name, a unit, a station, a status or a flag."""
+    if _describes_another(key, item):
+        return True
+    return role_of(key) in _SHARED_ROLES or interpret(key).kind == "flag"
 
 
 def _timed_rows(item: Any) -> list[Stored]:
-    """The rows of a list with a time in each, of a list of [time, value], or of an object whose keys are times."""
-    if (
-        isinstance(item, dict) and not next(iter(item), "")[:1].isdigit()
-    ):  # its keys are no times, and no 0, 1, 2
+    """The rows that have a time each, or [] if the item holds none.
+
+    They are a list of objects, a list of [time, value], or an object whose keys are times.
+    """
+    if isinstance(item, dict) and not next(iter(item), "")[:1].isdigit():  # an ordinary object
         return []
     rows = item.items() if isinstance(item, dict) else item
     if all(isinstance(row, (list, tuple)) and len(row) == 2 and _is_time(row[0]) for row in rows):
@@ -214,7 +223,7 @@ def text_of(value: Any) -> str:
 
 
 def _is_time(value: Any) -> bool:
-    text = text_of(value)[:80]
+    text = text_of(value)[:_MAX_STAMP_LENGTH]
     return len(text) >= len("20260501") and stamps.looks_like_time(text)
 
 
@@ -229,7 +238,7 @@ def _check_depth(depth: int) -> None:
 
 
 def find_role(record: dict[str, Any], role: str) -> str:
-    """The text or number under the best of the names that `channels.vocabulary.ROLES` has for the role, or ""."""
+    """The text or number under the record's best key for a role of `vocabulary.ROLES`, or ""."""
     for key in _keys_of_role(role, *filter(role_of, record)):
         if text := text_of(record[key]):
             return text
@@ -242,7 +251,7 @@ def _keys_of_role(role: str, *keys: str) -> list[str]:
 
 
 def find_leaves(values: Any, name: str) -> list[Leaf]:
-    """Every value, however deep, but those of stored readings. `name` stands in for that of a lone {"value": 7.1}."""
+    """Every value at any depth, but not stored readings. `name` names a lone {"value": 7.1}."""
     leaves = list(islice(_walk(values, "", name, 0), MAX_FIELDS + 1))
     _check_width(leaves)
     return leaves
@@ -262,7 +271,7 @@ def _walk(node: Any, path: str, name: str, depth: int) -> Iterator[Leaf]:
 
 
 def _walk_object(node: dict[str, Any], path: str, name: str, depth: int) -> Iterator[Leaf]:
-    """`name` is the object's own key. A field may give it another, as in {"name": "ph", "value": 7.1}."""
+    """An object's leaves. `name` is its key, unless a field names it, as "name": "ph" does."""
     own_name = find_role(node, "parameter")[:MAX_NAME_LENGTH]
     if own_name and not (depth and interpret(name).channel):
         name = own_name
@@ -281,7 +290,7 @@ def _walk_object(node: dict[str, Any], path: str, name: str, depth: int) -> Iter
 def _leaf(path: str, name: str, unit: str, value: Any) -> Leaf:
     if not isinstance(value, str):
         return Leaf(path, name, unit, value)
-    number, own_unit = split_unit(value[:100])
+    number, own_unit = split_unit(value[:_MAX_NUMBER_LENGTH])
     return Leaf(path, name, own_unit or unit, number)
 
 
@@ -306,16 +315,16 @@ def _unit_beside(node: dict[str, Any], key: str) -> str:
 def to_number(value: Any) -> float | None:
     """NaN for a value that is missing, None for one that is no number."""
     if isinstance(value, str):
-        return parse_number(value[:100], None)
+        return parse_number(value[:_MAX_NUMBER_LENGTH], None)
     if value is None:
         return math.nan
     if type(value) not in (int, float):  # so true and false are none
         return None
-    return float(value) if abs(value) < 1e308 else math.nan
+    return float(value) if abs(value) < LARGEST_NUMBER else math.nan
 
 
 def find_time(record: dict[str, Any], *, in_list: bool = False) -> Any:
-    """The field that is named as a time, with the clock put to it if that is another."""
+    """The time in a record, as it was sent, or None. A date and a clock are put together."""
     keys = list(filter(_may_name_time, record))
     times = {
         squash(key): record[key]
@@ -323,23 +332,17 @@ def find_time(record: dict[str, Any], *, in_list: bool = False) -> Any:
         if squash(key) in _TIME_KEYS and record[key] is not None
     }
     if not times:
-        return next(
-            filter(_is_time, [record[key] for key in keys if in_list or key in _SHORT_TIME_KEYS]),
-            None,
-        )
+        loosely_named = [record[key] for key in keys if in_list or key in _SHORT_TIME_KEYS]
+        return next(filter(_is_time, loosely_named), None)
     best = min(times, key=_TIME_KEYS.__getitem__)
+    stamp = times[best]
     if best == "date" and "time" in times:
         clock = times["time"]
-        return (
-            f"{times[best]} {clock}"
-            if isinstance(clock, str) and not stamps.is_dated(clock)
-            else clock
-        )
-    return (
-        f"{times[best]} UTC"
-        if best.endswith("utc") and _lacks_zone(text_of(times[best]))
-        else times[best]
-    )
+        is_clock_alone = isinstance(clock, str) and not stamps.is_dated(clock)
+        return f"{stamp} {clock}" if is_clock_alone else clock
+    if best.endswith("utc") and _lacks_zone(text_of(stamp)):
+        return f"{stamp} UTC"
+    return stamp
 
 
 def _lacks_zone(stamp: str) -> bool:
@@ -348,7 +351,7 @@ def _lacks_zone(stamp: str) -> bool:
 
 
 def parse_iso_time(stamp: object) -> float | None:
-    """A time as we write them, with its zone, or else None. This is far quicker than `parse_time`."""
+    """An ISO 8601 time with its zone, or else None. This is far quicker than `parse_time`."""
     try:
         moment = msgspec.convert(stamp, datetime)
     except (msgspec.ValidationError, UnicodeError):
@@ -357,16 +360,18 @@ def parse_iso_time(stamp: object) -> float | None:
 
 
 def parse_time(stamp: Any, zone: tzinfo, order: str | None, near_s: float) -> float:
-    """Seconds since 1970 from a written time, or from a count of s, ms, µs or ns. `near_s` is when it is expected."""
-    text = text_of(stamp)[:80].strip()
+    """Seconds since 1970, from a written time or a count of s, ms, µs or ns.
+
+    `near_s` is when it is expected, which settles the hour that comes twice in autumn.
+    """
+    text = text_of(stamp)[:_MAX_STAMP_LENGTH].strip()
     if len(text) in (len("202605011015"), len("20260501101500")):
         text = stamps.unpack(text) or text
     count = None if ":" in text else to_number(text)
-    time_s = (
-        _written_time(text, zone, order, near_s)
-        if count is None
-        else count * stamps.epoch_scale(count)
-    )
+    if count is None:
+        time_s = _written_time(text, zone, order, near_s)
+    else:
+        time_s = count * stamps.epoch_scale(count)
     if not abs(time_s) < stamps.LAST_TIME_S or text.startswith("-"):
         raise InputError(
             f"{printable(text, 40)!r} is not a time; send ISO 8601, or seconds since 1970"
@@ -377,9 +382,8 @@ def parse_time(stamp: Any, zone: tzinfo, order: str | None, near_s: float) -> fl
 def _written_time(text: str, zone: tzinfo, order: str | None, near_s: float) -> float:
     date, clock_text = stamps.split_stamp(text)
     clock = stamps.parse_clock(clock_text)
-    days = filter(
-        None, {stamps.parse_day(date, each) for each in ([order] if order else DATE_ORDERS)}
-    )
+    orders = [order] if order else DATE_ORDERS
+    days = filter(None, {stamps.parse_day(date, each) for each in orders})
     midnights_s = [stamps.midnight_s(day.year, day.month, day.day) for day in days if day.year]
     if len(midnights_s) > 1:
         raise InputError(
@@ -391,7 +395,5 @@ def _written_time(text: str, zone: tzinfo, order: str | None, near_s: float) -> 
         return math.nan
     wall_s = midnight_s + clock.seconds
     # In the hour that comes twice, the pass that is nearer is taken.
-    return min(
-        (wall_s - offset for offset in offsets_s(wall_s, stated)),
-        key=lambda time_s: abs(time_s - near_s),
-    )
+    passes_s = [wall_s - offset_s for offset_s in offsets_s(wall_s, stated)]
+    return min(passes_s, key=lambda time_s: abs(time_s - near_s))
