@@ -10,6 +10,7 @@ import click
 
 from aglnn_edge.cli.live import mqtt_option, service_options
 from aglnn_edge.cli.options import backend_option, model_option
+from aglnn_edge.cli.process import use_one_blas_thread
 from aglnn_edge.config import SiteConfig
 
 
@@ -29,15 +30,14 @@ def run(
 ) -> None:
     """Score readings from an MQTT broker, until stopped.
 
-    Readings come in on aglnn/STATION/readings, and on the topics of the config's [[source]] blocks. Results go out on
-    aglnn/STATION/score, event and status. --model also takes a folder with a bundle for each station.
+    Readings come in on aglnn/STATION/readings, and on the topics of the config's [[source]]
+    blocks. Results go out on aglnn/STATION/score, event and status. --model also takes a folder
+    with a bundle for each station.
     """
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
-    os.environ.setdefault(
-        "OPENBLAS_NUM_THREADS", "1"
-    )  # or NumPy starts a spinning thread for each core
+    use_one_blas_thread()
 
     from aglnn_edge.host.logs import start_logging
     from aglnn_edge.mqtt.endpoint import Endpoint
@@ -50,14 +50,12 @@ def run(
         if listen := listen or site.http.listen:
             from aglnn_edge.web.process import Dashboard
 
-            settings = settings._replace(
-                problems=extras.enter_context(Dashboard(listen, folder, site)).problems
-            )
+            dashboard = extras.enter_context(Dashboard(listen, folder, site))
+            settings = settings._replace(problems=dashboard.problems)
         if site.updates.public_key:
             from aglnn_edge.updates.options import taking_updates
 
             settings = taking_updates(settings)
         Service(settings).run(stop)
-    os._exit(
-        0
-    )  # all is saved; an ordinary exit would wait for Apprise's workers, and so for a target that hangs
+    # All is saved. An ordinary exit would wait for Apprise's workers, even on a target that hangs.
+    os._exit(0)

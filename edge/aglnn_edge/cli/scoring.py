@@ -1,4 +1,4 @@
-"""What the commands that score a file share: their options, and a detector for each station in it."""
+"""What the commands that score a file share: their options, and a detector for each station."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import click
 
 from aglnn_edge.cli.options import INPUT_FILE, backend_option, config_option, model_option
 from aglnn_edge.cli.output import echo_remark
+from aglnn_edge.cli.process import collecting_rarely, use_one_blas_thread
 from aglnn_edge.cli.reading import pick_station, read_for_command, read_options
 from aglnn_edge.config import SiteConfig, load_config
 from aglnn_edge.inputs.options import ReadOptions
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 
 
 class Job(NamedTuple):
+    """What a command was asked to score, and how."""
+
     files: tuple[Path, ...]
     reading: ReadOptions
     station: str | None
@@ -44,7 +47,7 @@ class Job(NamedTuple):
 def scoring_options(
     command: Callable[..., None], *, files_required: bool = True
 ) -> Callable[..., None]:
-    """Add FILE... and the options for reading and scoring it. The command gets them as one argument, `job`."""
+    """Add FILE... and the options for reading and scoring it. The command gets them as `job`."""
 
     @click.argument("files", metavar="FILE...", type=INPUT_FILE, nargs=-1, required=files_required)
     @model_option
@@ -57,7 +60,10 @@ def scoring_options(
     @read_options
     @functools.wraps(command)
     def with_job(**arguments: Any) -> None:
+        use_one_blas_thread()
         arguments["site"] = load_config(arguments["config_path"])
-        command(job=Job(*map(arguments.pop, Job._fields)), **arguments)
+        job = Job(*map(arguments.pop, Job._fields))
+        with collecting_rarely():
+            command(job=job, **arguments)
 
     return with_job
