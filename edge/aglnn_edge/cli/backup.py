@@ -12,7 +12,10 @@ from aglnn_edge.store.backup import restore_backup, write_backup
 @click.option("--out", type=OUTPUT_FILE, required=True, help="The file to write.")
 @service_options
 def backup(out: Path, site: SiteConfig, folder: Path) -> None:
-    """Write the readings, events, marks, detector state, models and settings to one file, while the service runs."""
+    """Write the readings, events, marks, detector state, models and settings to one file.
+
+    The service may be running.
+    """
     refuse_overwriting([out], list(folder.glob("state.db*")))
     write_backup(folder, site, out)
     click.echo(f"wrote {out} ({out.stat().st_size / 1e6:,.1f} MB)")
@@ -26,5 +29,6 @@ def restore(file: Path, force: bool, site: SiteConfig, folder: Path) -> None:
     """Make this the board that wrote the backup. The service must be stopped."""
     restore_backup(file, folder, site, overwrite=force)
     click.echo(
-        f"restored {file} into {folder}; its station settings hold until you edit those of your config"
+        f"restored {file} into {folder}; "
+        "its station settings hold until you edit those of your config"
     )

@@ -56,8 +56,8 @@ def bench(
 ) -> None:
     """Say whether this machine keeps up with the config's stations.
 
-    It times the detector on seven simulated channels, and a synced write on the state folder's disk.
-    With --mqtt, also time publish to score, through a private service on topics of its own.
+    It times the detector on seven simulated channels, and a synced write on the state folder's
+    disk. With --mqtt, also time publish to score, through a private service on topics of its own.
     """
     from aglnn_edge.bench.suite import run_suite
     from aglnn_edge.model import STARTER_PATH
@@ -78,9 +78,8 @@ def bench(
     click.echo()
     columns: dict[str, dict[Any, Any]] = {"now": figures}
     if old_path:
-        columns.update(
-            before=old, change={key: f"{ratio - 1:+.0%}" for key, ratio in ratios.items()}
-        )
+        columns["before"] = old
+        columns["change"] = {key: f"{ratio - 1:+.0%}" for key, ratio in ratios.items()}
     rows = [[*key, *(column.get(key) for column in columns.values())] for key in figures]
     echo_table(["back end", "measure", *columns], rows)
     for name, reason in report["skipped"].items():
@@ -89,16 +88,14 @@ def bench(
 
 
 def _figures(report: dict[str, Any]) -> dict[tuple[str, str], float]:
+    """The report's numbers, by back end and title."""
     figures = {}
     for backend, found in report["backends"].items():
         for key, title in _LATENCIES.items():
-            figures.update(
-                {
-                    (backend, f"{title}, {name} (µs)"): value
-                    for name, value in found.get(key, {}).items()
-                }
-            )
-        figures.update({(backend, title): found[key] for key, title in _FIGURES.items()})
+            for name, value in found.get(key, {}).items():
+                figures[backend, f"{title}, {name} (µs)"] = value
+        for key, title in _FIGURES.items():
+            figures[backend, title] = found[key]
     for name, value in report.get("synced_write_us", {}).items():
         figures["disk", f"synced write, {name} (µs)"] = value
     return figures

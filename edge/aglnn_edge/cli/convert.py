@@ -22,7 +22,10 @@ from aglnn_edge.inputs.options import ReadOptions
 def convert(
     paths: tuple[Path, ...], out: Path, config_path: Path | None, reading: ReadOptions
 ) -> None:
-    """Turn instruments' exports into one clean table, in UTC and our units, and say what was understood."""
+    """Turn instruments' exports into one clean table, in UTC and our units.
+
+    It says what was understood.
+    """
     from aglnn_edge.inputs.tables import write_readings
 
     refuse_overwriting([out], [*paths, config_path])

@@ -26,8 +26,8 @@ from aglnn_edge.times import find_zone
 def demo(model_path: Path | None, listen: str) -> None:
     """Watch the real service follow a spill down a river, and forecast low oxygen in a fish pond.
 
-    It has a broker and simulated stations of its own. In a terminal it goes on until Ctrl-C. Otherwise it ends once
-    the pond has turned red.
+    It has a broker and simulated stations of its own. In a terminal it goes on until Ctrl-C.
+    Otherwise it ends once the pond has turned red.
     """
     from aglnn_edge.demo import script
     from aglnn_edge.demo.broker import embedded_broker
@@ -49,9 +49,5 @@ def demo(model_path: Path | None, listen: str) -> None:
         url = parts.enter_context(serve_dashboard(listen, folder, site))
         click.echo(f"Broker at {endpoint}\nDashboard at {click.style(url, bold=True)}")
         broker = parts.enter_context(Connection(endpoint))
-        play(
-            broker,
-            script.stations_at(now_s),
-            find_zone(site.defaults.timezone),
-            stay=sys.stdout.isatty(),
-        )
+        zone = find_zone(site.defaults.timezone)
+        play(broker, script.stations_at(now_s), zone, stay=sys.stdout.isatty())

@@ -33,19 +33,17 @@ def discover(url: str | None, site: SiteConfig, duration: str, filters: tuple[st
     from aglnn_edge.mqtt.endpoint import Endpoint
 
     duration_s = parse_duration(f"{duration}s" if duration[-1:].isdigit() else duration)
-    endpoint, survey = Endpoint.resolve(url, site.mqtt), Survey()
+    endpoint = Endpoint.resolve(url, site.mqtt)
+    survey = Survey()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with contextlib.suppress(KeyboardInterrupt), Connection(endpoint) as broker:
             broker.subscribe(filters)
-            click.echo(
-                f"listening to {endpoint} for {format_duration(duration_s)}; Ctrl-C ends it early",
-                err=True,
-            )
+            how_long = format_duration(duration_s)
+            click.echo(f"listening to {endpoint} for {how_long}; Ctrl-C ends it early", err=True)
             for message in broker.listen(duration_s):
-                survey.hear(
-                    message.topic, bytes(message.payload), time.time(), retained=message.retain
-                )
+                payload = bytes(message.payload)
+                survey.hear(message.topic, payload, time.time(), retained=message.retain)
     finally:  # what was heard before a lost connection still holds
         blocks = survey.blocks()
         for remark in survey.remarks():

@@ -33,16 +33,13 @@ MEANINGS = {
 @scoring_options
 @json_option
 def evaluate(job: Job, as_json: bool) -> None:
-    """Score FILE and measure the result against its `label` column (1, 0, or empty for unknown)."""
+    """Score FILE, and measure the result against its `label` column (1, 0, or empty if unknown)."""
     stations = job.read()
-    labelled = [
-        readings
-        for readings in stations
-        if readings.labels is not None and (readings.labels >= 0).any()
-    ]
+    labelled = list(filter(_has_labels, stations))
     if not labelled:
         raise InputError(
-            "there is nothing to measure against: add a `label` column, with 1 for anomalies and 0 for the rest"
+            "there is nothing to measure against: "
+            "add a `label` column, with 1 for anomalies and 0 for the rest"
         )
     found = {
         readings.station: _measure(readings, detector)
@@ -58,13 +55,18 @@ def evaluate(job: Job, as_json: bool) -> None:
     echo_table(["measure", *(found if len(stations) > 1 else ["value"]), "meaning"], rows)
 
 
+def _has_labels(readings: Readings) -> bool:
+    return readings.labels is not None and bool((readings.labels >= 0).any())
+
+
 def _measure(readings: Readings, detector: Detector) -> dict[str, float | None]:
     import numpy as np
 
     from aglnn_edge.evaluation import measures
     from aglnn_edge.notify.pager import pages_a_week, replay
 
-    pieces, revisions = [], []
+    pieces = []
+    revisions = []
     for results in detector.stream(readings):
         pieces.append((results.times_s, results.score, results.alarm))
         revisions += results.events

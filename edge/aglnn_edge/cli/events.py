@@ -9,7 +9,9 @@ from aglnn_edge.cli.live import (
     DefaultGroup,
     ask_boards,
     carry_out,
+    cut_to_limit,
     in_zone,
+    limit_option,
     mqtt_option,
     period_options,
     service_options,
@@ -29,12 +31,9 @@ from aglnn_edge.wording.text import escaped
 
 def remark_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add --by and --note."""
-    command = click.option("--note", default="", metavar="TEXT", help="What you found or did.")(
-        command
-    )
-    return click.option("--by", default="", metavar="NAME", help="Who you are, for the record.")(
-        command
-    )
+    by = click.option("--by", default="", metavar="NAME", help="Who you are, for the record.")
+    note = click.option("--note", default="", metavar="TEXT", help="What you found or did.")
+    return by(note(command))
 
 
 @click.group(cls=DefaultGroup)
@@ -51,13 +50,7 @@ def events() -> None:
 )
 @click.option("--unacknowledged", is_flag=True, help="Only those that no one has acknowledged.")
 @period_options
-@click.option(
-    "--limit",
-    type=click.IntRange(1, 10**9),
-    default=100,
-    show_default=True,
-    help="At most this many.",
-)
+@limit_option
 @json_option
 @service_options
 def list_events(
@@ -68,18 +61,15 @@ def list_events(
         name = None if station is None else queries.station(station).station
         found = queries.events(name, limit=limit + 1, **more)
         zones = {status.station: status.timezone for status in queries.stations()}
-    if len(found) > limit:
-        click.echo(f"showing the newest {limit}; --limit shows more", err=True)
+    found = cut_to_limit(found, limit)
     if as_json:
         from aglnn_edge.web.records import event_record
 
-        echo_json([event_record(stored) for stored in found[:limit]])
+        echo_json([event_record(stored) for stored in found])
     elif found:
         header = ["ID", "STATION", "KIND", "LEVEL", "START", "END", "MARKS", "SUMMARY"]
-        echo_table(
-            header,
-            [_as_row(stored, zones.get(stored.event.station, "UTC")) for stored in found[:limit]],
-        )
+        rows = [_as_row(stored, zones.get(stored.event.station, "UTC")) for stored in found]
+        echo_table(header, rows)
     else:
         click.echo("No events.")
 
@@ -107,7 +97,10 @@ def ack(event_id: str, by: str, note: str, url: str | None, site: SiteConfig, fo
 def mark(
     event_id: str, label: Any, by: str, note: str, url: str | None, site: SiteConfig, folder: Path
 ) -> None:
-    """Say whether an event was real. `history export` writes that as its readings' label, for `train`."""
+    """Say whether an event was real.
+
+    `history export` writes that as its readings' label, for `train`.
+    """
     request = Mark(event_id, None if label == "unknown" else label, by, note)
     if url is not None:
         ask_boards(url, site, request)
@@ -115,10 +108,8 @@ def mark(
         mark_event(folder, event_id, request.label, by, note)
     click.echo(f"marked {event_id} as {label}")
     if label == "false":
-        click.echo(
-            f"events like it still page; `aglnn-edge events snooze {event_id}` stops that for a time",
-            err=True,
-        )
+        command = f"aglnn-edge events snooze {event_id}"
+        click.echo(f"events like it still page; `{command}` stops that for a time", err=True)
 
 
 @events.command()
@@ -146,17 +137,17 @@ def snooze(
 ) -> None:
     """Send no pages for events like this one, for a time.
 
-    They have the same station, leading channel and direction, and are not much worse. A higher level still pages, and
-    so does harm in another channel. The lights and the events stay as they are.
+    They have the same station, leading channel and direction, and are not much worse. A higher
+    level still pages, and so does harm in another channel. The lights and the events stay as they
+    are.
     """
     request = Snooze(event_id, 0.0 if off else parse_duration(duration), by, note)
     if url is not None:
         ask_boards(url, site, request)
-        click.echo(
-            f"snoozed {event_id} for {duration}"
-            if request.duration_s
-            else f"{event_id} is not snoozed"
-        )
+        if request.duration_s:
+            click.echo(f"snoozed {event_id} for {duration}")
+        else:
+            click.echo(f"{event_id} is not snoozed")
         return
     with Queries(folder) as queries:
         station = queries.event(event_id).event.station
@@ -164,32 +155,21 @@ def snooze(
         status = queries.station(station)
     for each in status.snoozes:
         if each.event == event_id:
-            click.echo(
-                escaped(
-                    f"{station} sends no pages for {each.what}, until {in_zone(each.until, status.timezone)}"
-                )
-            )
+            until = in_zone(each.until, status.timezone)
+            click.echo(escaped(f"{station} sends no pages for {each.what}, until {until}"))
             return
     click.echo(f"{event_id} is not snoozed")
 
 
 def _as_row(stored: StoredEvent, timezone: str) -> list[object]:
-    event, zone = stored.event, find_zone(timezone)
+    event = stored.event
+    zone = find_zone(timezone)
+    start = format_local(stored.start_s, zone)
+    end = "open" if stored.end_s is None else format_local(stored.end_s, zone)
     seen = "acknowledged" if stored.acknowledged_s else ""
-    marks = ["minor" if event.minor else "", seen, stored.label, "delayed" if event.delayed else ""]
-    when = [
-        "open" if time_s is None else format_local(time_s, zone)
-        for time_s in (stored.start_s, stored.end_s)
-    ]
-    return [
-        event.id,
-        event.station,
-        event.kind,
-        stored.peak,
-        *when,
-        ",".join(filter(None, marks)),
-        event.summary,
-    ]
+    words = ["minor" if event.minor else "", seen, stored.label, "delayed" if event.delayed else ""]
+    marks = ",".join(filter(None, words))
+    return [event.id, event.station, event.kind, stored.peak, start, end, marks, event.summary]
 
 
 @click.command()
@@ -215,12 +195,14 @@ def maintenance(
 ) -> None:
     """Pause a station's water events while you work on it.
 
-    Its readings are kept, but the detector does not learn from them. A jump after a calibration opens no event.
+    Its readings are kept, but the detector does not learn from them. A jump after a calibration
+    opens no event.
     """
     duration_s = parse_duration(DEFAULT_MAINTENANCE if duration is None else duration)
     if duration_s > MAX_MAINTENANCE_S:
         raise InputError(
-            "maintenance lasts a day at most, so that no station is forgotten in it; ask again tomorrow"
+            "maintenance lasts a day at most, so that no station is forgotten in it; "
+            "ask again tomorrow"
         )
     request = Maintain(0.0 if off else duration_s, by, note, at_least=duration is None)
     if url is not None:

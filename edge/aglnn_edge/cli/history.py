@@ -9,8 +9,11 @@ import click
 
 from aglnn_edge.cli.dates import date_options
 from aglnn_edge.cli.live import (
+    ROW_COUNT,
     DefaultGroup,
     carry_out,
+    cut_to_limit,
+    limit_option,
     period_options,
     read_stations,
     service_options,
@@ -35,14 +38,15 @@ if TYPE_CHECKING:
 
 @click.group(cls=DefaultGroup)
 def history() -> None:
-    """Show, export or import stations' readings, figures, visits and log. Alone, it shows what is stored."""
+    """Show, export or import stations' readings, figures, visits and log.
+
+    Alone, it shows what is stored.
+    """
 
 
 @history.command()
 @click.option("--station", help="Show this station's newest steps.")
-@click.option(
-    "--limit", type=click.IntRange(1, 10**9), default=24, show_default=True, help="How many steps."
-)
+@click.option("--limit", type=ROW_COUNT, default=24, show_default=True, help="How many steps.")
 @json_option
 @service_options
 def show(station: str | None, limit: int, as_json: bool, site: SiteConfig, folder: Path) -> None:
@@ -74,15 +78,16 @@ def export(
     site: SiteConfig,
     folder: Path,
 ) -> None:
-    """Write readings as they came, labelled by the marks on their events, in a CSV that `train` reads."""
+    """Write readings as they came, in a CSV that `train` reads.
+
+    The marks on their events become their labels.
+    """
     from aglnn_edge.inputs.tables import write_readings
     from aglnn_edge.store.history import load_readings
 
     with Queries(folder) as queries:
-        found = [
-            load_readings(queries, each.station, since_s, until_s)
-            for each in _chosen(queries, station)
-        ]
+        names = [status.station for status in _chosen(queries, station)]
+        found = [load_readings(queries, name, since_s, until_s) for name in names]
         if flags:
             site = queries.settings(site)
             found = [_with_flags(queries, readings, site) for readings in found]
@@ -98,9 +103,10 @@ def export(
 @click.option("--out", type=OUTPUT_FILE, required=True, help="The CSV to write.")
 @service_options
 def daily(station: str | None, dates: Dates, out: Path, site: SiteConfig, folder: Path) -> None:
-    """Write each day's figures for each channel, with its share of good readings and its hours past each level.
+    """Write each day's figures for each channel.
 
-    Failed readings and maintenance are left out of the figures.
+    They include its share of good readings, and its hours past each level. Failed readings and
+    maintenance are left out of the figures.
     """
     from aglnn_edge.record.figures import daily_figures
     from aglnn_edge.record.station import load_record
@@ -114,16 +120,12 @@ def daily(station: str | None, dates: Dates, out: Path, site: SiteConfig, folder
             found[status.station] = daily_figures(flagged, watch, dates)
     days = [day for figures in found.values() for day in figures]
     if not days:
-        raise AglnnError(
-            f"there are no readings {dates}".rstrip()
-            + "; `aglnn-edge history` shows what is stored"
-        )
+        problem = f"there are no readings {dates}".rstrip()
+        raise AglnnError(f"{problem}; `aglnn-edge history` shows what is stored")
     write_daily(out, found)
-    count = len({day.first_day for day in days})
-    good = sum(day.readings for day in days)
-    click.echo(
-        f"wrote {plural(count, 'day')} to {out}, from {plural(good, 'good reading')}", err=True
-    )
+    day_count = plural(len({day.first_day for day in days}), "day")
+    good = plural(sum(day.readings for day in days), "good reading")
+    click.echo(f"wrote {day_count} to {out}, from {good}", err=True)
 
 
 @history.command()
@@ -156,24 +158,17 @@ def visits(
     rows = []
     for status, visit in found:
         zone = find_zone(status.timezone)
+        start = format_local(visit.start_s, zone)
         end = "going on" if visit.going_on else format_local(visit.end_s, zone)
         shifts = "; ".join(map(str, visit.shifts))
-        rows.append(
-            [status.station, format_local(visit.start_s, zone), end, visit.who, visit.note, shifts]
-        )
+        rows.append([status.station, start, end, visit.who, visit.note, shifts])
     _echo_rows(["STATION", "START", "END", "BY", "NOTE", "ACROSS IT"], rows, "No visits.")
 
 
 @history.command()
 @click.option("--station", help="Only this station's, and the whole service's.")
 @period_options
-@click.option(
-    "--limit",
-    type=click.IntRange(1, 10**9),
-    default=100,
-    show_default=True,
-    help="At most this many.",
-)
+@limit_option
 @json_option
 @service_options
 def log(
@@ -185,24 +180,25 @@ def log(
     site: SiteConfig,
     folder: Path,
 ) -> None:
-    """List who did what, newest first: maintenance, acknowledgements, marks, snoozes, imports and updates."""
+    """List who did what, newest first.
+
+    The log has maintenance, acknowledgements, marks, snoozes, imports and updates.
+    """
     from aglnn_edge.web.records import log_record
 
     with Queries(folder) as queries:
         name = None if station is None else queries.station(station).station
         found = queries.audit(name, since_s=since_s, until_s=until_s, limit=limit + 1)
         site = queries.settings(site)
-    if len(found) > limit:
-        click.echo(f"showing the newest {limit}; --limit shows more", err=True)
+    found = cut_to_limit(found, limit)
     if as_json:
-        echo_json([log_record(entry) for entry in found[:limit]])
+        echo_json([log_record(entry) for entry in found])
         return
     rows = []
-    for entry in found[:limit]:
+    for entry in found:
         zone = find_zone(site.station(entry.station or name or "").timezone)
-        rows.append(
-            [format_local(entry.time_s, zone), entry.station, entry.what, entry.who, entry.note]
-        )
+        when = format_local(entry.time_s, zone)
+        rows.append([when, entry.station, entry.what, entry.who, entry.note])
     _echo_rows(["TIME", "STATION", "WHAT", "BY", "NOTE"], rows, "Nothing is in the log.")
 
 
@@ -216,7 +212,7 @@ def log(
 def import_(
     file: Path, station: str | None, reading: ReadOptions, site: SiteConfig, folder: Path
 ) -> None:
-    """Backfill a station from its past, so that it is at full strength from its first live reading.
+    """Backfill a station from its past, so that its first live reading is judged in full.
 
     No score or event of the past is published. It works whether the service is running or not.
     """
@@ -226,7 +222,8 @@ def import_(
     found = read_stations(file, reading, station)
     if station is None and [readings.station for readings in found] == [DEFAULT_STATION]:
         raise InputError(
-            f"{file} names no station; give --station, with the name that its live readings will have"
+            f"{file} names no station; "
+            "give --station, with the name that its live readings will have"
         )
     make_private(folder)
     carry_out(folder, site, import_readings(folder, found), timeout_s=math.inf)
@@ -235,9 +232,8 @@ def import_(
     for readings in found:
         left = warmups[readings.station]
         outcome = f"warm-up needs {plural(left, 'more step')}" if left else "it needs no warm-up"
-        click.echo(
-            f"imported {plural(len(readings), 'reading')} for {escaped(readings.station)}; {outcome}"
-        )
+        count = plural(len(readings), "reading")
+        click.echo(f"imported {count} for {escaped(readings.station)}; {outcome}")
 
 
 @history.command()
@@ -245,7 +241,7 @@ def import_(
 @click.confirmation_option(prompt="Delete this station's readings and events for good?")
 @service_options
 def forget(station: str, site: SiteConfig, folder: Path) -> None:
-    """Delete a station that is gone, or was misspelt, so that it is no longer reported as stale."""
+    """Delete a station that is gone or misspelt, so that it is no longer reported as stale."""
     with Queries(folder) as queries:
         name = queries.station(station).station
     carry_out(folder, site, [leave_request(folder, name, Forget())])
@@ -259,7 +255,7 @@ def _chosen(queries: Queries, station: str | None) -> list[StationStatus]:
 
 
 def _with_flags(queries: Queries, readings: Readings, site: SiteConfig) -> Readings:
-    """With a column of flags for each channel, named as `score --detail` names them."""
+    """The readings with a column of flags for each channel, named as in `score --detail`."""
     import numpy as np
 
     from aglnn_edge.record.flags import flag_stored
@@ -280,20 +276,20 @@ def _overview(queries: Queries) -> tuple[list[str], list[list[object]]]:
     rows: list[list[object]] = []
     for name in sorted(status.station for status in queries.stations()):
         span = queries.span(name)
-        rows.append(
-            [name, queries.reading_count(name), *(map(format_time, span) if span else (None, None))]
-        )
+        first, last = map(format_time, span) if span else (None, None)
+        rows.append([name, queries.reading_count(name), first, last])
     return ["station", "readings", "first", "last"], rows
 
 
 def _steps(queries: Queries, station: str, limit: int) -> tuple[list[str], list[list[object]]]:
     steps = queries.newest_steps(queries.station(station).station, limit)
     rows: list[list[object]] = []
-    for time_s, score, alarm, values in zip(
-        steps.times_s.tolist(), steps.score, steps.alarm, steps.values
-    ):
-        numbers = [
-            None if math.isnan(number) else float(f"{number:.6g}") for number in (score, *values)
-        ]
-        rows.append([format_time(time_s), numbers[0], int(alarm), *numbers[1:]])
+    for row, time_s in enumerate(steps.times_s.tolist()):
+        score = _shown(steps.score[row])
+        values = map(_shown, steps.values[row])
+        rows.append([format_time(time_s), score, int(steps.alarm[row]), *values])
     return ["timestamp", "score", "alarm", *steps.channels], rows
+
+
+def _shown(number: float) -> float | None:
+    return None if math.isnan(number) else float(f"{number:.6g}")

@@ -12,7 +12,10 @@ from aglnn_edge.config.station import StationConfig, Use
 from aglnn_edge.errors import InputError
 from aglnn_edge.host.disk import replacing
 
-_WITHOUT_USE = "With no `use`, a station is a river, or drinking water if it has chlorine and no DO. For other water, give --use."
+_WITHOUT_USE = (
+    "With no `use`, a station is a river, or drinking water if it has chlorine and no DO. "
+    "For other water, give --use."
+)
 
 
 @click.command()
@@ -41,7 +44,7 @@ def init(out: Path, use: str | None, force: bool) -> None:
 
 
 def _show_levels(use: str) -> None:
-    """For a station that has every channel that we know."""
+    """Print the levels of that use, for a station that has every known channel."""
     from aglnn_edge.record.watch import Watch
     from aglnn_edge.record.wording import level_phrases
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Callable, Iterator
+from typing import TYPE_CHECKING, Any, Callable, Iterator, TypeVar
 
 import click
 import msgspec
@@ -30,6 +30,13 @@ if TYPE_CHECKING:
     from aglnn_edge.readings import Readings
 
 
+T = TypeVar("T")
+
+ROW_COUNT = click.IntRange(1, 10**9)  # the bound keeps it within what SQLite takes
+
+limit_option = click.option(
+    "--limit", type=ROW_COUNT, default=100, show_default=True, help="At most this many."
+)
 mqtt_option = click.option(
     "--mqtt",
     "url",
@@ -105,6 +112,13 @@ def _read_time(
     except ValueError:
         raise click.BadParameter("write 2026-05-01, 2026-05-01T10:15Z or 7d") from None
     return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
+
+
+def cut_to_limit(found: list[T], limit: int) -> list[T]:
+    """Apply --limit to a list that was fetched with one to spare, and say if there are more."""
+    if len(found) > limit:
+        click.echo(f"showing the newest {limit}; --limit shows more", err=True)
+    return found[:limit]
 
 
 def read_stations(file: Path, reading: ReadOptions, station: str | None) -> list[Readings]:

@@ -78,9 +78,8 @@ class LazyGroup(click.Group):
         width = max(map(len, COMMANDS))
         for title, section in SECTIONS.items():
             with formatter.section(title):
-                formatter.write_dl(
-                    [(name.ljust(width), listing.summary) for name, listing in section.items()]
-                )
+                rows = [(name.ljust(width), listing.summary) for name, listing in section.items()]
+                formatter.write_dl(rows)
 
     def invoke(self, ctx: click.Context) -> object:
         try:
@@ -90,31 +89,23 @@ class LazyGroup(click.Group):
             extra = COMMANDS[name].extra if name in COMMANDS else None
             if extra is None:
                 raise
-            _fail(
-                AglnnError(
-                    f"{name} needs {error.name}; in the source folder, run: pip install '.[{extra}]'"
-                )
-            )
+            advice = f"in the source folder, run: pip install '.[{extra}]'"
+            _fail(AglnnError(f"{name} needs {error.name}; {advice}"))
         except AglnnError as error:
             _fail(error)
         except MemoryError:
-            _fail(
-                AglnnError(
-                    "there is not enough memory for this; use a larger machine, or give it less at a time"
-                )
-            )
+            advice = "use a larger machine, or give it less at a time"
+            _fail(AglnnError(f"there is not enough memory for this; {advice}"))
         except BrokenPipeError:
             raise  # click ends quietly when the reader of a pipe leaves
         except OSError as error:
-            _fail(
-                InputError(f"{error.filename}: {error.strerror}")
-                if error.filename
-                else AglnnError(str(error))
-            )
+            if error.filename:
+                _fail(InputError(f"{error.filename}: {error.strerror}"))
+            _fail(AglnnError(str(error)))
 
 
 def _load(name: str) -> click.Command:
-    """The command of that name in `cli/`, or the one that another package offers as an entry point."""
+    """The command of that name in `cli/`, or else another package's entry point."""
     module = f"{__package__}.{COMMANDS[name].module or name}"
     try:
         return getattr(importlib.import_module(module), name)
@@ -124,9 +115,8 @@ def _load(name: str) -> click.Command:
     from importlib.metadata import distribution
 
     points = distribution("aglnn-edge").entry_points
-    return next(
-        point for point in points if (point.group, point.name) == (ENTRY_POINT_GROUP, name)
-    ).load()
+    ours = {point.name: point for point in points if point.group == ENTRY_POINT_GROUP}
+    return ours[name].load()
 
 
 def _fail(error: AglnnError) -> NoReturn:

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import TYPE_CHECKING, Iterator
 
 import click
 import msgspec
@@ -17,6 +18,9 @@ from aglnn_edge.store.state_dir import make_private
 from aglnn_edge.times import format_time
 from aglnn_edge.wording.text import escaped, listed
 
+if TYPE_CHECKING:
+    from aglnn_edge.model import Model
+
 station_option = click.option(
     "--station",
     callback=lambda _context, _option, name: name and decode_name(name),
@@ -26,7 +30,10 @@ station_option = click.option(
 
 @click.group(cls=DefaultGroup)
 def model() -> None:
-    """Install, list and roll back the service's models, while it runs or not. Alone, it lists them."""
+    """Install, list and roll back the service's models, while it runs or not.
+
+    Alone, it lists them.
+    """
 
 
 @model.command("list")
@@ -51,18 +58,14 @@ def list_models(as_json: bool, site: SiteConfig, folder: Path) -> None:
         echo_json({"installs": [dict(zip(header, row)) for row in installs], "in_use": using})
         return
     if installs:
-        echo_table(
-            [word.upper() for word in header],
-            [[row[0], row[1] or "(all)", *row[2:]] for row in installs],
-        )
+        rows = [[name, station or "(all)", *rest] for name, station, *rest in installs]
+        echo_table([word.upper() for word in header], rows)
     else:
         click.echo("No model has been installed.")
     if in_use:
         click.echo()
-        echo_table(
-            ["IN USE", "SOURCE", "STATIONS"],
-            [[*key, listed(users)] for key, users in in_use.items()],
-        )
+        rows = [[name, source, listed(users)] for (name, source), users in in_use.items()]
+        echo_table(["IN USE", "SOURCE", "STATIONS"], rows)
 
 
 @model.command()
@@ -70,7 +73,10 @@ def list_models(as_json: bool, site: SiteConfig, folder: Path) -> None:
 @station_option
 @service_options
 def install(file: Path, station: str | None, site: SiteConfig, folder: Path) -> None:
-    """Try a bundle, or a folder of STATION.aglnn files, on recent readings, then swap it in with no new warm-up."""
+    """Try a bundle on recent readings, then swap it in with no new warm-up.
+
+    FILE may also be a folder of STATION.aglnn files.
+    """
     from aglnn_edge.model.folder import bundle_name, bundles_in
     from aglnn_edge.service.trial import try_and_install
 
@@ -88,9 +94,8 @@ def install(file: Path, station: str | None, site: SiteConfig, folder: Path) -> 
 def rollback(station: str | None, site: SiteConfig, folder: Path) -> None:
     """Go back to the model that was in use before the last install."""
     withdrawn = roll_back(folder, station)
-    click.echo(
-        f"rolled back {withdrawn.model} for {escaped(station or 'all stations')}; {tell_service(folder)}"
-    )
+    where = escaped(station or "all stations")
+    click.echo(f"rolled back {withdrawn.model} for {where}; {tell_service(folder)}")
 
 
 @click.command()
@@ -101,45 +106,34 @@ def inspect(model_path: Path | None, as_json: bool) -> None:
     from aglnn_edge.model import load_model
 
     model = load_model(model_path, "cpu")
-    manifest, size, origin = model.manifest, model.manifest.size, model.manifest.origin
     if as_json:
-        echo_json({"id": model.id, **msgspec.to_builtins(manifest)})
+        echo_json({"id": model.id, **msgspec.to_builtins(model.manifest)})
         return
-    lines = [
-        (
-            "model",
-            f"{model.id}: AG-LNN {manifest.variant}, {manifest.recipe} recipe, bundle format {manifest.format}",
-        ),
-        (
-            "network",
-            f"hidden size {manifest.hidden}, {manifest.solver} solver, {manifest.score} score",
-        ),
-        (
-            "channels",
-            ", ".join(slot.channel for slot in manifest.features.slots) or "any, from 1 to 16",
-        ),
-        *((name.replace("_", "-"), f"{count:,}") for name, count in size.items()),
-        (
-            "thresholds",
-            f"orange {manifest.thresholds.orange:.2f}, red {manifest.thresholds.red:.2f}",
-        ),
-        *(
-            (name.replace("_", " "), f"{value:.3f}")
-            for name, value in manifest.metrics.items()
-            if value is not None
-        ),
-        *(
-            (name.replace("_", " "), str(value))
-            for name, value in origin.items()
-            if name != "stations"
-        ),
-        *(
-            ("trained on", "{station}: {rows:,} rows, {from} to {to}".format(**s))
-            for s in origin.get("stations", [])
-        ),
-    ]
-    for name, text in lines:
+    for name, text in _facts(model):
         click.echo(escaped(f"{name + ':':<28}{text}"))
+
+
+def _facts(model: Model) -> Iterator[tuple[str, str]]:
+    """The name and the text of each line that describes a model."""
+    manifest = model.manifest
+    kind = f"AG-LNN {manifest.variant}, {manifest.recipe} recipe"
+    yield "model", f"{model.id}: {kind}, bundle format {manifest.format}"
+    method = f"{manifest.solver} solver, {manifest.score} score"
+    yield "network", f"hidden size {manifest.hidden}, {method}"
+    channels = ", ".join(slot.channel for slot in manifest.features.slots)
+    yield "channels", channels or "any, from 1 to 16"
+    for name, count in manifest.size.items():
+        yield name.replace("_", "-"), f"{count:,}"
+    thresholds = manifest.thresholds
+    yield "thresholds", f"orange {thresholds.orange:.2f}, red {thresholds.red:.2f}"
+    for name, figure in manifest.metrics.items():
+        if figure is not None:
+            yield name.replace("_", " "), f"{figure:.3f}"
+    for name, value in manifest.origin.items():
+        if name != "stations":
+            yield name.replace("_", " "), str(value)
+    for station in manifest.origin.get("stations", []):
+        yield "trained on", "{station}: {rows:,} rows, {from} to {to}".format(**station)
 
 
 @click.group()
@@ -153,7 +147,10 @@ def engine() -> None:
     "--force", is_flag=True, help="Build and time it again, as after a change of power mode."
 )
 def build(model_path: Path | None, force: bool) -> None:
-    """Build a model's engine, check it against the reference scores, race it against the CPU and cache it."""
+    """Build a model's engine, and cache it.
+
+    It is checked against the reference scores, and raced against the CPU.
+    """
     from aglnn_edge.model import STARTER_PATH, engines, tensorrt
     from aglnn_edge.model.bundle import read_bundle
 

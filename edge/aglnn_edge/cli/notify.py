@@ -25,19 +25,13 @@ def notify(test: bool, name: str | None, site: SiteConfig) -> None:
         raise InputError(
             "there is no [[notify]] target; add one to site.toml, and give that with --config"
         )
-    targets = [
-        each for config in site.notify if name in (None, config.name) for each in targets_of(config)
-    ]
+    chosen = [config for config in site.notify if name in (None, config.name)]
+    targets = [target for config in chosen for target in targets_of(config)]
     if not targets:
-        raise InputError(
-            f"there is no target {name!r}, only {listed([config.name for config in site.notify])}"
-        )
-    message = Message(
-        "Test from aglnn-edge",
-        ["Notifications reach you. Nothing has happened to the water."],
-        [],
-        "info",
-    )
+        names = listed([config.name for config in site.notify])
+        raise InputError(f"there is no target {name!r}, only {names}")
+    text = "Notifications reach you. Nothing has happened to the water."
+    message = Message("Test from aglnn-edge", [text], [], "info")
     failed = []
     for target in targets:
         if target.send(message, f"test-{uuid.uuid4().hex[:12]}"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import Sequence
 
@@ -32,15 +33,19 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 
 
 def refuse_overwriting(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
+    """Refuse an output that is also an input, or another output."""
     taken = [path for path in inputs if path]
     for path in filter(None, outputs):
         if path.exists() and not path.is_file():  # such as /dev/stdout
             continue
-        if any(
-            path.samefile(other) if path.exists() and other.exists() else path == other
-            for other in taken
-        ):
+        if any(_is_same_file(path, other) for other in taken):
             raise InputError(
                 f"{path} would be overwritten, and this command uses it; give another name"
             )
         taken.append(path)
+
+
+def _is_same_file(path: Path, other: Path) -> bool:
+    if path.exists() and other.exists():
+        return path.samefile(other)
+    return os.path.realpath(path) == os.path.realpath(other)

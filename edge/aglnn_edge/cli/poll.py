@@ -23,7 +23,8 @@ def poll(url: str | None, once: bool, site: SiteConfig, folder: Path) -> None:
     """Read the config's [[modbus]] instruments and publish their readings, until stopped."""
     if not site.modbus:
         raise InputError(
-            "there is nothing to poll; give a --config that has a [[modbus]] block for each instrument"
+            "there is nothing to poll; "
+            "give a --config that has a [[modbus]] block for each instrument"
         )
     if once:
         _print_once(site)
@@ -54,9 +55,8 @@ def _print_once(site: SiteConfig) -> None:
             for name, (registers, number, problem) in read_now(instrument).items():
                 raw = " ".join(f"{word:04X}" for word in registers)
                 value = None if number is None else f"{number:.10g} {describe(name).unit}"
-                rows.append(
-                    (instrument.name, name, instrument.channels[name].register, raw, value, problem)
-                )
+                address = instrument.channels[name].register
+                rows.append((instrument.name, name, address, raw, value, problem))
         except Unreachable as error:
             rows.append((instrument.name, None, None, None, None, error))
     echo_table(("instrument", "channel", "register", "hex", "value", "problem"), rows)

@@ -38,7 +38,8 @@ MOST_STATIONS_TOLD = 3  # so that a fleet's advice does not scroll the rest off 
 def report(job: Job, state_dir: Path | None, dates: Dates, out: Path) -> None:
     """Write one HTML page with each month's figures, the events that mattered, and the charts.
 
-    With FILE, it scores that, and lists what would have paged you. Without, it reports what this board has stored.
+    With FILE, it scores that, and lists what would have paged you. Without, it reports what this
+    board has stored.
     """
     from aglnn_edge.host.disk import replacing
     from aglnn_edge.web.report import render_report
@@ -46,11 +47,10 @@ def report(job: Job, state_dir: Path | None, dates: Dates, out: Path) -> None:
     refuse_overwriting([out], job.inputs)
     if job.files and state_dir:
         raise InputError("give FILE or --state-dir, not both")
-    found = (
-        _of_files(job, dates)
-        if job.files
-        else _of_store(job, find_state_dir(state_dir, job.site), dates)
-    )
+    if job.files:
+        found = _of_files(job, dates)
+    else:
+        found = _of_store(job, find_state_dir(state_dir, job.site), dates)
     if not any(station.readings for station in found.stations):
         raise InputError(f"there are no readings {dates}".rstrip())
     page = render_report(found)
@@ -64,9 +64,8 @@ def _of_files(job: Job, dates: Dates) -> Report:
 
     table = read_aloud(job.files, job.reading)
     stations = pick_station(table.stations, job.station)
-    blank = Report(
-        [], job.site, dates, [path.name for path in job.files], list(table.assumed_zones)
-    )
+    names = [path.name for path in job.files]
+    blank = Report([], job.site, dates, names, list(table.assumed_zones))
     return report_files(job.detectors(stations), len(stations), blank)
 
 
@@ -75,7 +74,8 @@ def _of_store(job: Job, folder: Path, dates: Dates) -> Report:
 
     if job.model_path or any(given for given in job.reading if not callable(given)):
         raise InputError(
-            "--model and the options for reading need a FILE; what a board has stored is not scored again"
+            "--model and the options for reading need a FILE; "
+            "what a board has stored is not scored again"
         )
     with Queries(folder) as queries:
         statuses = queries.stations() if job.station is None else [queries.station(job.station)]
@@ -83,11 +83,11 @@ def _of_store(job: Job, folder: Path, dates: Dates) -> Report:
 
 
 def _tell(found: Report, out: Path) -> None:
-    """What the page says that must not be missed, and how to be paged less."""
-    several = len(found.stations) > 1
+    """Print what the page says that must not be missed, and how to be paged less."""
     rate = ""
     if found.pages_a_week is not None:
-        rate = f" ({found.pages_a_week:.1f} pages a week{' for each station' * several})"
+        each = " for each station" if len(found.stations) > 1 else ""
+        rate = f" ({found.pages_a_week:.1f} pages a week{each})"
     paged = f"; you would have been paged {plural(len(found.news), 'time')}" if found.files else ""
     events = f"{plural(len(found.events), 'event')}, {found.paging:,} worth a page"
     click.echo(f"Wrote {out}: {events}{rate}{paged}.", err=True)
@@ -98,13 +98,12 @@ def _tell(found: Report, out: Path) -> None:
 
 
 def _tell_unjudged(found: Report) -> None:
-    """Stations that share a remark are told once."""
+    """Print what could not be judged. A remark that several stations share is printed once."""
     names = defaultdict(list)
     for station in found.stations:
-        shortfall = (
-            [f"{station.shortfall.title}. {station.shortfall.text}"] if station.shortfall else []
-        )
-        for remark in (*shortfall, *station.watch.notes):
+        if shortfall := station.shortfall:
+            names[f"{shortfall.title}. {shortfall.text}"].append(station.name)
+        for remark in station.watch.notes:
             names[remark].append(station.name)
     for remark, alike in names.items():
         echo_remark(f"{listed(alike)}: {remark}" if len(found.stations) > 1 else remark)

@@ -9,6 +9,7 @@ from aglnn_edge.errors import InputError
 from aglnn_edge.times import DAY_S, parse_duration
 
 MAX_ROWS = 10_000_000
+_DRILL_ROWS = 12  # enough for the spill to turn the light red
 
 
 @click.command()
@@ -40,8 +41,9 @@ def simulate(
     if not interval_s <= days * DAY_S <= MAX_ROWS * interval_s:
         raise InputError(f"--days and --interval must give from 1 to {MAX_ROWS:,} readings")
     readings = simulate_station(days, seed=seed, water=water, interval_s=interval_s)
-    readings = add_events(readings, seed, events_per_week) if events_per_week else readings
-    write_readings(
-        out, add_spill(readings, max(0, len(readings) - 12), anoxic=True) if drill else readings
-    )
+    if events_per_week:
+        readings = add_events(readings, seed, events_per_week)
+    if drill:
+        readings = add_spill(readings, max(0, len(readings) - _DRILL_ROWS), anoxic=True)
+    write_readings(out, readings)
     click.echo(f"Wrote {len(readings):,} readings to {out}.", err=True)

@@ -3,6 +3,7 @@ from __future__ import annotations
 import time
 from collections import defaultdict
 from pathlib import Path
+from typing import Mapping, Sequence
 
 import click
 
@@ -17,6 +18,11 @@ from aglnn_edge.store.reader import Queries, StoredEvent
 from aglnn_edge.times import seconds_of
 from aglnn_edge.wording.text import escaped, listed
 
+_DEVICE_HEADER = (
+    "DEVICE", "STATE", "VERSION", "MODEL", "SETTINGS", "BACK END", "UPDATED", "LAST PUSH",
+    "PROBLEMS",
+)  # fmt: skip
+
 
 @click.command()
 @mqtt_option
@@ -27,70 +33,65 @@ def status(url: str | None, as_json: bool, site: SiteConfig, folder: Path) -> No
 
     With --mqtt, show every service and station on that broker.
     """
-    events = []
     if url is None:
-        with Queries(folder) as queries:
-            devices = [queries.device()]
-            stations = queries.stations()
-            events = queries.events(open_only=True, minor=False)
+        _show_this_board(folder, as_json)
     else:
-        with survey_of(url, site) as survey:
-            by_name = survey.devices()
-            stations = survey.stations()
-            devices = list(by_name.values())
-        if not devices and not stations:
-            raise AglnnError(
-                f"no service has reported to {survey.broker.endpoint}, or this login may not read them"
-            )
-        differing = {
-            d.device: found
-            for d in devices
-            if (found := survey.pushed(d.device).differences(d, stations))
-        }
+        _show_broker(url, site, as_json)
+
+
+def _show_this_board(folder: Path, as_json: bool) -> None:
+    with Queries(folder) as queries:
+        device = queries.device()
+        stations = queries.stations()
+        events = queries.events(open_only=True, minor=False)
     if as_json:
-        echo_json(
-            {
-                "devices": devices,
-                "stations": stations,
-                **({} if url is None else {"differing": differing}),
-            }
-        )
+        echo_json({"devices": [device], "stations": stations})
         return
-    if url is None:
-        _show_device(devices[0])
-    else:
-        header = [
-            "DEVICE",
-            "STATE",
-            "VERSION",
-            "MODEL",
-            "SETTINGS",
-            "BACK END",
-            "UPDATED",
-            "LAST PUSH",
-            "PROBLEMS",
-        ]
-        echo_table(header, list(map(_device_row, devices)))
-        for device in devices:
-            if device.update and device.update.has_failed:
-                click.echo(escaped(f"{device.device}: the last push was {device.update}"))
-        for name, parts in differing.items():
-            verb = (
-                "differs" if by_name[name].settings else "may differ"
-            )  # a last will names no settings
-            click.echo(f"{escaped(name)} {verb} from what was pushed, in its {' and '.join(parts)}")
+    _show_device(device)
     click.echo()
-    _show_stations(stations, with_device=url is not None)
+    _show_stations(stations, with_device=False)
     _show_events(stations, events)
     _show_watch(stations)
+
+
+def _show_broker(url: str, site: SiteConfig, as_json: bool) -> None:
+    with survey_of(url, site) as survey:
+        devices = list(survey.devices().values())
+        stations = survey.stations()
+    if not devices and not stations:
+        endpoint = survey.broker.endpoint
+        raise AglnnError(f"no service has reported to {endpoint}, or this login may not read them")
+    differing = {}
+    for device in devices:
+        if parts := survey.pushed(device.device).differences(device, stations):
+            differing[device.device] = parts
+    if as_json:
+        echo_json({"devices": devices, "stations": stations, "differing": differing})
+        return
+    _show_devices(devices, differing)
+    click.echo()
+    _show_stations(stations, with_device=True)
+    _show_watch(stations)
+
+
+def _show_devices(devices: list[DeviceStatus], differing: Mapping[str, Sequence[str]]) -> None:
+    """A table of the boards, then each failed push, and each board that is not as pushed."""
+    echo_table(_DEVICE_HEADER, list(map(_device_row, devices)))
+    for device in devices:
+        if device.update and device.update.has_failed:
+            click.echo(escaped(f"{device.device}: the last push was {device.update}"))
+    for device in devices:
+        if device.device in differing:
+            verb = "differs" if device.settings else "may differ"  # a last will names no settings
+            parts = " and ".join(differing[device.device])
+            click.echo(f"{escaped(device.device)} {verb} from what was pushed, in its {parts}")
 
 
 def _device_row(device: DeviceStatus) -> list[object]:
     version = device.software.running if device.software else device.version
     runs = [version, device.model, device.settings, device.backend]
-    push = (
-        device.update.state if device.update and device.update.has_failed else device.update
-    )  # the why is long
+    update = device.update
+    push = update.state if update and update.has_failed else update  # the reason is too long here
     return [device.device, device.state, *runs, device.updated, push, "; ".join(device.problems)]
 
 
@@ -100,18 +101,14 @@ def _show_device(device: DeviceStatus) -> None:
         "waiting to be scored": device.inbox,
         "waiting to be sent": device.outbox,
     }
+    counted = [f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items() if count]
     facts = [
         ("service", f"{device.device}: {device.state}" if device.device else device.state),
         *(("problem", problem) for problem in device.problems),
         ("broker", device.broker),
         ("model", device.model and f"{device.model} on {device.backend} ({device.backend_reason})"),
         ("update", device.update and f"{device.update}; the settings are {device.settings}"),
-        (
-            "counts",
-            ", ".join(
-                f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items() if count
-            ),
-        ),
+        ("counts", ", ".join(counted)),
     ]
     for name, fact in facts:
         if fact:
@@ -122,20 +119,12 @@ def _show_stations(stations: list[StationStatus], *, with_device: bool) -> None:
     if not stations:
         click.echo("No station has been heard yet. Readings go to aglnn/STATION/readings.")
         return
-    header = [
-        "STATION",
-        *["DEVICE"] * with_device,
-        "STATE",
-        "LEVEL",
-        "EVENTS",
-        "LAST READING",
-        "MODEL",
-        "WHY",
-    ]
+    names = ["STATION", "DEVICE"] if with_device else ["STATION"]
+    header = [*names, "STATE", "LEVEL", "EVENTS", "LAST READING", "MODEL", "WHY"]
     rows = [
         [
             each.station,
-            *[each.device] * with_device,
+            *([each.device] if with_device else []),
             each.state,
             each.level,
             len(each.open_events),
@@ -149,19 +138,19 @@ def _show_stations(stations: list[StationStatus], *, with_device: bool) -> None:
 
 
 def _show_events(stations: list[StationStatus], events: list[StoredEvent]) -> None:
-    """What is wrong, in the order of the stations."""
+    """A table of the open events, in the order of the stations."""
     places = {each.station: place for place, each in enumerate(stations)}
-    rows = [
-        [event.station, event.id, event.level + ", eased" * event.eased, event.summary]
-        for event, *_ in sorted(events, key=lambda stored: places.get(stored.event.station, 0))
-    ]
+    rows = []
+    for event, *_ in sorted(events, key=lambda stored: places.get(stored.event.station, 0)):
+        level = f"{event.level}, eased" if event.eased else event.level
+        rows.append([event.station, event.id, level, event.summary])
     if rows:
         click.echo()
         echo_table(["STATION", "OPEN EVENT", "LEVEL", "WHAT"], rows)
 
 
 def _show_watch(stations: list[StationStatus]) -> None:
-    """What each station is held against, and what is not watched or pages nobody. Stations that agree are told once."""
+    """Print each station's levels, notes and snoozes. Stations that agree are printed together."""
     names = defaultdict(list)
     for each in stations:
         names[tuple(_watch_facts(each))].append(each.station)

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -35,6 +36,22 @@ def test_score_writes_a_row_per_reading_and_the_detectors_events(river, tmp_path
     assert 0.5 <= float(rows[-1]["lambda"]) <= 2
     assert 0 <= float(rows[-1]["attention_ph"]) <= 1
     assert [event["summary"] for event in events] == [event.summary for event in expected.messages] != []
+
+
+def test_score_spends_no_time_on_importing_pandas(river, tmp_path):
+    timed = {**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}
+    done = aglnn("score", river, "--out", tmp_path / "scores.csv", "--events", tmp_path / "events.csv", env=timed)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+    assert "numpy" in imported
+    assert "pandas" not in imported
+
+
+def test_two_names_for_one_new_file_are_refused_as_two_outputs(river, tmp_path):
+    done = aglnn("score", river, "--out", "both.csv", "--events", tmp_path / "both.csv", cwd=tmp_path, status=2)
+
+    assert "would be overwritten" in done.stderr
+    assert not (tmp_path / "both.csv").exists()
 
 
 def test_each_station_in_a_file_has_its_own_state_and_its_name_stays_text(tmp_path):
