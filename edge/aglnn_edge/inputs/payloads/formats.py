@@ -83,7 +83,7 @@ def decode_senml(text: str, arrival_s: float) -> Any:
         unit = entry.get("u", base.get("bu"))
         if unit == "/":  # SenML's sign for a ratio
             unit = "fraction"
-        blank = {"station": station, "time": time_s or None, "values": []}
+        blank: dict[str, Any] = {"station": station, "time": time_s or None, "values": []}
         record = readings.setdefault((station, time_s), blank)
         record["values"].append({"name": name, "unit": unit, "value": value})
     return list(readings.values())
