@@ -14,6 +14,7 @@ from aglnn_edge.mqtt.topics import in_batches
 
 ANSWER_TIMEOUT_S = 60.0
 PUBLISH_WINDOW = 100  # messages sent and not yet confirmed; AWS IoT drops any more
+_TURN_S = 1.0  # the longest wait on the socket, so that paho can send its keepalives
 
 
 class SubscriptionRefused(AglnnError):
@@ -21,7 +22,7 @@ class SubscriptionRefused(AglnnError):
 
 
 class Connection:
-    """A passing visit to a broker, for a command that sends or listens and then ends. Failures raise AglnnError.
+    """A brief connection, for a command that sends or listens and ends. Failures raise AglnnError.
 
     with Connection(Endpoint.resolve(url, site.mqtt)) as broker:
         broker.subscribe(["aglnn/+/score"])
@@ -31,23 +32,21 @@ class Connection:
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self._heard: list[MQTTMessage] = []
-        self._answers: list[ReasonCode] = []
+        self._answers: list[ReasonCode] = []  # to the login, and then to each subscription
         self._unconfirmed = 0
         self._client = endpoint.client()
-        self._client.on_connect = lambda _client, _data, _flags, reason, _props: (
-            self._answers.append(reason)
-        )
-        self._client.on_subscribe = lambda _client, _data, _mid, reasons, _props: (
-            self._answers.extend(reasons)
-        )
-        self._client.on_message = lambda _client, _data, message: self._heard.append(message)
-        self._client.on_publish = self._confirm
+        self._client.on_connect = self._on_connect
+        self._client.on_subscribe = self._on_subscribe
+        self._client.on_message = self._on_message
+        self._client.on_publish = self._on_publish
 
     def __enter__(self) -> Connection:
         self.endpoint.dial(self._client)
         deadline = time.monotonic() + CONNECT_TIMEOUT_S
-        while not self._answers and time.monotonic() < deadline and not self._client.loop(0.1):
-            pass
+        while not self._answers and time.monotonic() < deadline:
+            closed = self._client.loop(_TURN_S)
+            if closed:
+                break
         answer = self._answers.pop() if self._answers else None
         if answer is None or answer.is_failure:
             raise AglnnError(self.endpoint.refusal(answer))
@@ -69,12 +68,10 @@ class Connection:
         self._wait_for(lambda: len(self._answers) >= len(filters))
         answers = self._answers
         self._answers = []
-        refused = [
-            topic_filter for topic_filter, answer in zip(filters, answers) if answer.is_failure
-        ]
+        refused = ", ".join(name for name, answer in zip(filters, answers) if answer.is_failure)
         if refused:
             raise SubscriptionRefused(
-                f"the broker at {self.endpoint} refused the subscription to {', '.join(refused)}"
+                f"the broker at {self.endpoint} refused the subscription to {refused}"
             )
 
     def publish(
@@ -89,10 +86,11 @@ class Connection:
         self._wait_for(lambda: not self._unconfirmed)
 
     def receive(self, timeout_s: float) -> list[MQTTMessage]:
-        """What has come, as soon as anything has; nothing after `timeout_s`."""
+        """Wait for messages, and return as soon as there are any. Empty after `timeout_s`."""
         deadline = time.monotonic() + timeout_s
         while not self._heard:
-            self._turn(min(1.0, max(0.0, deadline - time.monotonic())))
+            left_s = max(0.0, deadline - time.monotonic())
+            self._turn(min(left_s, _TURN_S))
             if time.monotonic() >= deadline:
                 break
         heard = self._heard
@@ -104,7 +102,20 @@ class Connection:
         while time.monotonic() < deadline:
             yield from self.receive(deadline - time.monotonic())
 
-    def _confirm(self, *_: object) -> None:
+    def _on_connect(
+        self, _client: object, _data: object, _flags: object, reason: ReasonCode, _: object
+    ) -> None:
+        self._answers.append(reason)
+
+    def _on_subscribe(
+        self, _client: object, _data: object, _packet: int, reasons: list[ReasonCode], _: object
+    ) -> None:
+        self._answers.extend(reasons)
+
+    def _on_message(self, _client: object, _data: object, message: MQTTMessage) -> None:
+        self._heard.append(message)
+
+    def _on_publish(self, *_: object) -> None:
         self._unconfirmed -= 1
 
     def _wait_for(self, done: Callable[[], bool]) -> None:
@@ -112,7 +123,7 @@ class Connection:
         while not done():
             if time.monotonic() > deadline:
                 raise AglnnError(f"the broker at {self.endpoint} stopped answering")
-            self._turn(1.0)
+            self._turn(_TURN_S)
 
     def _turn(self, timeout_s: float) -> None:
         if self._client.loop(timeout_s):

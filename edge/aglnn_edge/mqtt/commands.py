@@ -1,4 +1,4 @@
-"""What can be asked of the service on a station's command topic, and on its own."""
+"""The messages on a station's and a board's command topics, and the board's answer."""
 
 from typing import Dict, List, Literal, Optional, Tuple, Union
 
@@ -13,14 +13,17 @@ DEFAULT_SNOOZE = "7d"
 MAX_MAINTENANCE_S = DAY_S
 MAX_COMMAND_BYTES = 8192  # the longest note fits, even with each character escaped
 
+# An event, its peak level, when it was acknowledged, and its label.
+_EventRow = Tuple[Event, str, Optional[float], Optional[str]]
+# A row of the audit trail: the time, station, sentence, action, event, who and note.
+_TrailRow = Tuple[float, str, str, str, str, str, str]
+
 
 class Command(msgspec.Struct, forbid_unknown_fields=True):
     """A message on aglnn/<station>/command."""
 
     maintenance: Union[bool, Literal["on", "off"], None] = None
-    duration: Optional[str] = msgspec.field(
-        default=None, name="for"
-    )  # of maintenance, or of a snooze
+    duration: Optional[str] = msgspec.field(default=None, name="for")  # of maintenance or a snooze
     acknowledge: Optional[str] = None  # an event's id
     snooze: Optional[str] = None  # an event's id
     off: bool = False  # end that snooze
@@ -29,23 +32,23 @@ class Command(msgspec.Struct, forbid_unknown_fields=True):
 
     @property
     def maintenance_s(self) -> float:
-        return (
-            parse_duration(self._or(DEFAULT_MAINTENANCE))
-            if self.maintenance in (True, "on")
-            else 0.0
-        )
+        """How long maintenance is to last. 0 ends it."""
+        if self.maintenance not in (True, "on"):
+            return 0.0
+        return self._duration_s(DEFAULT_MAINTENANCE)
 
     @property
     def at_least(self) -> bool:
-        """Whoever names no time does not mean to cut a longer period short."""
+        """Whether a longer maintenance that is going on should stay, since no time was named."""
         return self.duration is None
 
     @property
     def snooze_s(self) -> float:
-        return 0.0 if self.off else parse_duration(self._or(DEFAULT_SNOOZE))
+        """How long the snooze is to last. 0 ends it."""
+        return 0.0 if self.off else self._duration_s(DEFAULT_SNOOZE)
 
-    def _or(self, default: str) -> str:
-        return default if self.duration is None else self.duration
+    def _duration_s(self, default: str) -> float:
+        return parse_duration(default if self.duration is None else self.duration)
 
 
 class DeviceCommand(msgspec.Struct):
@@ -59,27 +62,27 @@ class DeviceCommand(msgspec.Struct):
 class Answer(msgspec.Struct):
     id: str
     error: str = ""  # empty if the board took it
-    events: List[
-        Tuple[Event, str, Optional[float], Optional[str]]
-    ] = []  # each with its peak, acknowledged and label
-    # By event, its rows of the audit trail: the time, station, sentence, action, event, who and note.
-    trails: Dict[str, List[Tuple[float, str, str, str, str, str, str]]] = {}
+    events: List[_EventRow] = []
+    trails: Dict[str, List[_TrailRow]] = {}  # by event
     stations: List[str] = []  # all that the board takes, in the answer to ListEvents
 
 
 def read_command(payload: bytes) -> Command:
+    """Decode and check a station's command. Raises InputError if it is not one."""
     try:
         if len(payload) > MAX_COMMAND_BYTES:
             raise ValueError(f"it is over {MAX_COMMAND_BYTES} bytes")
         command = msgspec.json.decode(payload, type=Command)
-        if command.maintenance is None and command.acknowledge is None and command.snooze is None:
-            raise ValueError("it has none of maintenance, acknowledge and snooze")
-        if command.maintenance is not None and command.snooze is not None:
-            raise ValueError(
-                "send maintenance and snooze in two messages, since each has its own time"
-            )
-        if command.off and command.snooze is None:
-            raise ValueError('off is for a snooze; maintenance is ended with "maintenance": "off"')
+        _check(command)
     except (msgspec.DecodeError, ValueError) as error:
         raise InputError(f"not a command: {error}") from None
     return command
+
+
+def _check(command: Command) -> None:
+    if command.maintenance is None and command.acknowledge is None and command.snooze is None:
+        raise ValueError("it has none of maintenance, acknowledge and snooze")
+    if command.maintenance is not None and command.snooze is not None:
+        raise ValueError("send maintenance and snooze in two messages, since each has its own time")
+    if command.off and command.snooze is None:
+        raise ValueError('off is for a snooze; maintenance is ended with "maintenance": "off"')

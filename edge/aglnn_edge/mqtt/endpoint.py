@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import socket
 import ssl
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 
 from paho.mqtt.client import Client, MQTTv311
 from paho.mqtt.enums import CallbackAPIVersion
@@ -37,55 +38,44 @@ class Endpoint:
     def resolve(cls, url: str | None = None, config: MqttConfig | None = None) -> Endpoint:
         """The broker at `url`, or else the config's, with the config's login and certificates."""
         config = config or MqttConfig()
-        text = (url or config.url).strip()
-        try:
-            parts = urlsplit(text if "://" in text else f"mqtt://{text}")
-            port = parts.port or _PORTS[parts.scheme]
-            if (
-                parts.scheme not in _PORTS
-                or not parts.hostname
-                or parts.path.strip("/")
-                or "@" in parts.fragment
-            ):
-                raise ValueError
-            parts.hostname.encode("idna")
-        except (ValueError, KeyError):
-            raise InputError(
-                "a broker's URL must look like mqtt://HOST:1883 or mqtts://HOST:8883"
-            ) from None
+        parts = _split_url(url or config.url)
         if parts.scheme == "mqtt" and (config.ca_file or config.cert_file):
             raise InputError(
                 "the config names certificates, but the broker's URL is not encrypted; use mqtts://"
             )
-        username = (
-            unquote(parts.username or "")
-            or config.username
-            or os.environ.get("AGLNN_MQTT_USERNAME")
-        )
+        username = unquote(parts.username or "") or _username(config)
         password = unquote(parts.password or "") or _password(config)
         if password and not username:
             raise InputError("the broker's password needs a username")
-        tls = _tls_context(config) if parts.scheme == "mqtts" else None
-        return cls(parts.hostname, port, tls, username, password, round(config.keepalive))
+        return cls(
+            host=parts.hostname or "",
+            port=parts.port or _PORTS[parts.scheme],
+            tls=_tls_context(config) if parts.scheme == "mqtts" else None,
+            username=username,
+            password=password,
+            keepalive_s=round(config.keepalive),
+        )
 
     def __str__(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
         return f"{'mqtts' if self.tls else 'mqtt'}://{host}:{self.port}"
 
     def client(self, client_id: str = "") -> Client:
-        """A client that is ready to dial. With an id, its session persists and it acknowledges only when told to."""
+        """A client that is ready to dial.
+
+        With an id, the broker keeps its session, and it acknowledges a message only when told to.
+        """
         lasting = bool(client_id)
         client = Client(
             CallbackAPIVersion.VERSION2,
             client_id,
-            not lasting,
+            clean_session=not lasting,
             protocol=MQTTv311,
             manual_ack=lasting,
         )
         client.connect_timeout = CONNECT_TIMEOUT_S
-        client.max_inflight_messages = (
-            0  # callers keep their own window; paho's costs a scan per confirmation
-        )
+        # No limit: callers keep their own window, since paho's costs a scan for each confirmation.
+        client.max_inflight_messages = 0
         client.on_socket_open = _send_without_delay
         if self.tls:
             client.tls_set_context(self.tls)
@@ -107,31 +97,47 @@ class Endpoint:
 
     def refusal(self, reason: ReasonCode | None) -> str:
         """Why a login failed, given the broker's answer or the lack of one."""
+        broker = f"the broker at {self}"
+        if reason is None and self.tls:
+            return f"{broker} did not answer the login; does it want a client certificate?"
         if reason is None:
-            hint = (
-                "does it want a client certificate?"
-                if self.tls
-                else "is it an MQTT port, and without TLS?"
-            )
-            return f"the broker at {self} did not answer the login; {hint}"
+            return f"{broker} did not answer the login; is it an MQTT port, and without TLS?"
         if reason.getName() in ("Not authorized", "Bad user name or password"):
-            return f"the broker at {self} refused the login: not authorized; check the username and password"
-        return f"the broker at {self} refused the login: {reason.getName().lower()}"
+            return f"{broker} refused the login: not authorized; check the username and password"
+        return f"{broker} refused the login: {reason.getName().lower()}"
+
+
+def _split_url(url: str) -> SplitResult:
+    """The checked parts of a broker's URL. The error does not quote it: it may hold a password."""
+    text = url.strip()
+    with suppress(ValueError):
+        parts = urlsplit(text if "://" in text else f"mqtt://{text}")
+        # Each of these two raises ValueError if its part is malformed.
+        _ = parts.port
+        host = (parts.hostname or "").encode("idna")
+        is_cut_in_password = "@" in parts.fragment  # at a # that was not escaped
+        if parts.scheme in _PORTS and host and not parts.path.strip("/") and not is_cut_in_password:
+            return parts
+    raise InputError("a broker's URL must look like mqtt://HOST:1883 or mqtts://HOST:8883")
+
+
+def _username(config: MqttConfig) -> str | None:
+    return config.username or os.environ.get("AGLNN_MQTT_USERNAME")
 
 
 def _password(config: MqttConfig) -> str | None:
-    file = os.environ.get("AGLNN_MQTT_PASSWORD_FILE")
-    secret = config.password or (
-        Secret(Path(file)).at("AGLNN_MQTT_PASSWORD_FILE") if file else None
-    )
-    return secret.reveal() if secret else os.environ.get("AGLNN_MQTT_PASSWORD")
+    if config.password:
+        return config.password.reveal()
+    if file := os.environ.get("AGLNN_MQTT_PASSWORD_FILE"):
+        return Secret(Path(file)).at("AGLNN_MQTT_PASSWORD_FILE").reveal()
+    return os.environ.get("AGLNN_MQTT_PASSWORD")
 
 
 def _tls_context(config: MqttConfig) -> ssl.SSLContext:
     path = config.ca_file
     try:
         context = ssl.create_default_context(cafile=path and str(path))
-        # Python 3.13 would refuse an authority with no key usage, as Mosquitto's own recipe makes them.
+        # Python 3.13 would refuse an authority with no key usage, which Mosquitto's recipe makes.
         context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         if config.cert_file:
             path = config.cert_file
@@ -149,6 +155,5 @@ def _tls_context(config: MqttConfig) -> ssl.SSLContext:
 
 
 def _send_without_delay(_client: Client, _data: object, sock: Any) -> None:
-    sock.setsockopt(
-        socket.IPPROTO_TCP, socket.TCP_NODELAY, 1
-    )  # Nagle's algorithm adds 45 ms to a round trip
+    """Turn off Nagle's algorithm, which adds 45 ms to a round trip."""
+    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -1,4 +1,4 @@
-"""Keeps the retained statuses at the broker true. Only the newest of each matters, so none goes through the outbox."""
+"""Keeps the broker's retained statuses true. Only the newest matters, so none uses the outbox."""
 
 from __future__ import annotations
 
@@ -18,11 +18,12 @@ Status = Union[StationStatus, DeviceStatus]
 
 class Presence:
     def __init__(self) -> None:
-        self._newest: dict[str, Status] = {}
-        self._urgent: dict[str, Status | None] = {}
-        self._routine: dict[str, Status] = {}
+        # These three are by topic.
+        self._newest: dict[str, Status] = {}  # all are sent again on each new connection
+        self._urgent: dict[str, Status | None] = {}  # to send now; None clears the topic
+        self._routine: dict[str, Status] = {}  # to send at the next refresh
         self._refresh = Every(REFRESH_S)
-        self._connection = 0
+        self._connection = 0  # the number of the session's connection that was last sent on
 
     @property
     def waiting(self) -> bool:
@@ -43,6 +44,7 @@ class Presence:
         self._urgent[topic] = None
 
     def send(self, session: Session) -> None:
+        """Publish the statuses that are due, as far as the session has room."""
         if self._connection != session.connections:
             self._connection = session.connections
             self._urgent.update(self._newest)

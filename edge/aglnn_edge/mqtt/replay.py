@@ -15,20 +15,18 @@ from aglnn_edge.mqtt.topics import station_topic
 from aglnn_edge.readings import Readings
 from aglnn_edge.times import format_time, seconds_of
 
-MAX_LEAD = (
-    400  # readings ahead of the newest score; by default a broker drops what is queued past 1,000
-)
-PATIENCE_S = 5.0
+MAX_LEAD = 400  # readings ahead of the newest score; by default a broker queues only 1,000
+PATIENCE_S = 5.0  # with no new score for so long, no service is taken to be listening
 BLIND_RATE = 500.0  # readings a second, while no service answers
+_CATCH_UP_S = 0.1  # the most lost time that is made up by sending faster
+_STAMP_ROUNDING_S = 0.001  # a score's timestamp is rounded to the millisecond
 
 
 def messages(readings: Readings) -> Iterator[dict[str, object]]:
     """Each row as a message for the readings topic."""
     for index, time_s in enumerate(readings.times_s.tolist()):
-        message: dict[str, object] = {
-            "timestamp": format_time(time_s),
-            **readings.present_values(index),
-        }
+        message: dict[str, object] = {"timestamp": format_time(time_s)}
+        message.update(readings.present_values(index))
         if readings.maintenance is not None and readings.maintenance[index]:
             message["maintenance"] = True
         yield message
@@ -47,8 +45,8 @@ class Replay:
         self._rate = rate
         self._topic = station_topic(readings.station, "readings")
         self._times_s = readings.times_s.tolist()
-        self._scored = 0
-        self._following = True
+        self._scored = 0  # how many of the readings the service has scored
+        self._following = True  # scores are coming, and so can set the pace
 
     def send(self) -> Iterator[None]:
         """Yields after each reading."""
@@ -60,7 +58,7 @@ class Replay:
             while time.monotonic() < next_s:
                 self._listen(next_s - time.monotonic())
             rate = self._rate or (math.inf if self._following else BLIND_RATE)
-            next_s = max(next_s, time.monotonic() - 0.1) + 1 / rate
+            next_s = max(next_s, time.monotonic() - _CATCH_UP_S) + 1 / rate
             self._broker.publish(self._topic, msgspec.json.encode(message))
             yield
 
@@ -72,10 +70,17 @@ class Replay:
             self._following = time.monotonic() < deadline
 
     def _listen(self, timeout_s: float) -> bool:
-        before = self._scored
-        for message in self._broker.receive(timeout_s)[-1:]:
-            with suppress(msgspec.DecodeError):
-                time_s = seconds_of(msgspec.json.decode(message.payload, type=_Stamped).timestamp)
-                self._scored = max(self._scored, bisect_right(self._times_s, time_s + 1e-3))
-        self._following |= self._scored > before
-        return self._scored > before
+        """Wait for scores. Returns whether the service has got any further."""
+        heard = self._broker.receive(timeout_s)
+        if not heard:
+            return False
+        try:
+            newest = msgspec.json.decode(heard[-1].payload, type=_Stamped)
+        except msgspec.DecodeError:
+            return False
+        scored = bisect_right(self._times_s, seconds_of(newest.timestamp) + _STAMP_ROUNDING_S)
+        if scored <= self._scored:
+            return False
+        self._scored = scored
+        self._following = True
+        return True

@@ -1,7 +1,8 @@
 """The service's lasting session with its broker.
 
-paho runs here without its network thread, so nothing can die unseen, and with a new client for each connection, so it
-never sends from a queue of its own, and a packet id is never acknowledged on a connection that did not give it.
+paho runs here without its network thread, so that nothing can die unseen. Each connection gets a
+new client. So paho never sends from a queue of its own, and a packet id is never acknowledged on a
+connection that did not give it.
 """
 
 from __future__ import annotations
@@ -23,26 +24,35 @@ from aglnn_edge.mqtt.endpoint import Endpoint
 from aglnn_edge.mqtt.topics import in_batches
 from aglnn_edge.times import HOUR_S
 
+# The wait before dialling again doubles from the first of these to the last.
 FIRST_RETRY_S = 0.25
 LAST_RETRY_S = 5.0
-SETTLED_S = 20.0  # a connection that has lasted this long is not being fought over
+# Two clients with one id keep throwing each other off. That shows as a run of brief connections.
+SETTLED_S = 20.0  # a connection that lasts this long is not brief
 BRIEF_CONNECTIONS_FOR_CLASH = 3
-MAX_WINDOW, MIN_WINDOW = 1000, 5  # messages sent and not yet confirmed
-STALL_S = 15.0  # with no confirmation of the oldest of them
-MEMORY_S = HOUR_S  # for which a stall narrows the window, and a lost session is reported
-MAX_INBOX = 500  # past these, the rest waits at the broker
+# The window is how many messages may be sent and not yet confirmed. Each stall narrows it.
+MAX_WINDOW = 1000
+MIN_WINDOW = 5
+WINDOW_DIVISOR = 10  # so that the first stall gives 100, which is what AWS IoT takes
+STALL_S = 15.0  # with no confirmation of the oldest message
+MEMORY_S = HOUR_S  # for so long, a stall narrows the window and a lost session is reported
+# When the inbox is this full, further messages wait at the broker.
+MAX_INBOX = 500
 MAX_INBOX_BYTES = 8 << 20
-KEPT_BYTES = (
-    2 << 20
-)  # of one message: more than any that is taken, so that what is kept is still refused as too large
+# A giant message is cut to this. It is over the service's limit, so the stump is still refused.
+KEPT_BYTES = 2 << 20
 
 
 class Delivery(NamedTuple):
+    """A message, with the client that it came through, which alone may acknowledge it."""
+
     message: MQTTMessage
     client: Client
 
 
 class Session:
+    """Stays connected and subscribed, for as long as the loop keeps calling `exchange`."""
+
     def __init__(
         self,
         endpoint: Endpoint,
@@ -56,38 +66,35 @@ class Session:
         self.inbox: deque[Delivery] = deque()
         self.unconfirmed: dict[int, None] = {}  # packet ids, oldest first
         self.window = MAX_WINDOW
-        self.established = (
-            False  # the broker should have a session, from this run or an earlier one
-        )
-        self.retained_wanted: list[
-            str
-        ] = []  # topics whose retained messages are fetched once, on connecting
+        self.established = False  # the broker should have a session, from this run or another
+        self.retained_wanted: list[str] = []  # topics whose retained messages are fetched once
         self.connections = 0
         self.online = False  # logged in and subscribed
         self._client_id = client_id
         self._filters = list(filters)
         self._dropped = list(dropped)
         self._will = will
+
         self._client: Client | None = None
         self._dialled: queue.SimpleQueue[Client | AglnnError] = queue.SimpleQueue()
-        self._answer: ReasonCode | None = None
-        self._failure = f"connecting to {endpoint}"
-        self._subscribing: dict[int | None, Sequence[str]] = {}  # by packet id
-        self._refused: list[str] = []
-        self._since_s = 0.0
-        self._stalled_s = self._expired_s = -math.inf
-        self._oldest: tuple[int | None, float] = (
-            None,
-            0.0,
-        )  # an unconfirmed packet, and since when
-        self._brief_connections = 0
-        self._retry_s = 0.0
-        self._packets = 0
+        self._retry_s = 0.0  # the wait before the next dial
+        self._login_answer: ReasonCode | None = None
+        self._subscribing: dict[int | None, Sequence[str]] = {}  # filters, by packet id
+        self._packets = 0  # messages and confirmations read so far
+
+        self._failure = f"connecting to {endpoint}"  # why it is not online
+        self._refused: list[str] = []  # filters
+        self._brief_connections = 0  # in a row
+        self._online_since_s = 0.0
+        self._stalled_s = -math.inf  # when the broker last stopped confirming
+        self._expired_s = -math.inf  # when the broker was last found to have lost the session
+        self._oldest_packet: int | None = None  # of those unconfirmed
+        self._oldest_since_s = 0.0
         self._dial()
 
     @property
     def online_s(self) -> float:
-        return time.monotonic() - self._since_s if self.online else 0.0
+        return time.monotonic() - self._online_since_s if self.online else 0.0
 
     @property
     def room(self) -> int:
@@ -95,14 +102,17 @@ class Session:
         return self.window - len(self.unconfirmed) if self.online else 0
 
     def problems(self) -> list[str]:
-        refusal = f"the broker refused the subscription to {', '.join(self._refused)}; check its access rules"
-        found = (self._clash(), self._stall(), self._failure or (self._refused and refusal))
+        found = (self._clash(), self._stall(), self._failure or self._refusal())
         return [problem for problem in found if problem]
 
     def losses(self) -> list[str]:
-        """Unlike the problems, these are over, and stop nothing."""
-        loss = "this service's session at the broker expired or was lost, with any readings sent while it was away"
-        return [loss] if time.monotonic() < self._expired_s + MEMORY_S else []
+        """What was lost lately. Unlike the problems, these are over, and stop nothing."""
+        if time.monotonic() >= self._expired_s + MEMORY_S:
+            return []
+        return [
+            "this service's session at the broker expired or was lost, "
+            "with any readings sent while it was away"
+        ]
 
     def exchange(self, timeout_s: float) -> None:
         """Wait for the broker, and put what it sends in `inbox`."""
@@ -111,10 +121,10 @@ class Session:
             return
         sock: Any = client.socket()
         if sock is not None:
-            waiting = self.inbox or (self.endpoint.tls and sock.pending())
-            select.select(
-                [sock], [sock] if client.want_write() else [], [], 0 if waiting else timeout_s
-            )
+            # select cannot see bytes that TLS has already decrypted.
+            has_work = self.inbox or (self.endpoint.tls and sock.pending())
+            writers = [sock] if client.want_write() else []
+            select.select([sock], writers, [], 0 if has_work else timeout_s)
             self._read(client)
             if client.want_write():
                 client.loop_write()
@@ -127,14 +137,14 @@ class Session:
     def publish(self, topic: str, payload: bytes, *, retain: bool = False) -> int:
         """Returns the packet id, which stays in `unconfirmed` until the broker has the message."""
         assert self._client is not None
-        packet = self._client.publish(topic, payload, 1, retain).mid
+        packet = self._client.publish(topic, payload, qos=1, retain=retain).mid
         self.unconfirmed[packet] = None
         return packet
 
     def add_filters(self, filters: Sequence[str]) -> None:
         new = [name for name in filters if name not in self._filters]
         self._filters += new
-        if self._client and self._answer is not None:
+        if self._client and self._login_answer is not None:
             self._subscribe(self._client, new)
 
     def acknowledge(self, deliveries: Sequence[Delivery]) -> None:
@@ -143,45 +153,62 @@ class Session:
                 client.ack(message.mid, message.qos)
 
     def close(self) -> None:
-        """Unless all that was sent has been confirmed, the broker is left to publish the will."""
+        """Log out if all was confirmed. If not, the broker is left to publish the will."""
         if self._client and not self.unconfirmed:
             self._client.disconnect()
 
     def _read(self, client: Client) -> None:
+        """Read packets until no more have come, or the inbox is full."""
         inbox_bytes = sum(len(delivery.message.payload) for delivery in self.inbox)
         while len(self.inbox) < MAX_INBOX and inbox_bytes < MAX_INBOX_BYTES:
-            packets = self._packets
-            held = len(self.inbox)
-            if client.loop_read() or self._packets == packets:
+            packets_before = self._packets
+            held_before = len(self.inbox)
+            failed = client.loop_read()
+            if failed or self._packets == packets_before:
                 return
-            inbox_bytes += sum(
-                len(self.inbox[index].message.payload) for index in range(held, len(self.inbox))
-            )
+            for index in range(held_before, len(self.inbox)):
+                inbox_bytes += len(self.inbox[index].message.payload)
 
     def _watch_confirmations(self, sock: Any) -> None:
-        """Some brokers drop what is published past their limit, and MQTT 3.1.1 has no way to say so."""
+        """Connect again, with a narrower window, if the broker has stopped confirming.
+
+        Some brokers drop what is published past their limit, and MQTT 3.1.1 has no way to say so.
+        """
         now_s = time.monotonic()
         oldest = next(iter(self.unconfirmed), None)
         if now_s > self._stalled_s + MEMORY_S and oldest is None:
             self.window = MAX_WINDOW  # the stall may only have been a dead link
-        if oldest is None or oldest != self._oldest[0] or len(self.inbox) >= MAX_INBOX:
-            self._oldest = (oldest, now_s)
-        elif now_s > self._oldest[1] + STALL_S:
-            sock.close()  # with no farewell, so that the broker publishes the will
+        inbox_full = len(self.inbox) >= MAX_INBOX  # then no confirmation is read
+        if oldest is None or oldest != self._oldest_packet or inbox_full:
+            self._oldest_packet = oldest
+            self._oldest_since_s = now_s
+        elif now_s > self._oldest_since_s + STALL_S:
+            sock.close()  # without logging out, so that the broker publishes the will
             self._client = None
             self.online = False
             self._retry_s = 0.0
-            self.window = max(self.window // 10, MIN_WINDOW)
+            self.window = max(self.window // WINDOW_DIVISOR, MIN_WINDOW)
             self._stalled_s = now_s
             log.error("%s", self._stall())
             self._fail(f"connecting to {self.endpoint}")
 
     def _stall(self) -> str:
-        stall = f"the broker stopped confirming messages; they will be sent again, {self.window} at a time"
-        return stall if time.monotonic() < self._stalled_s + 2 * STALL_S else ""
+        """The problem to report after a stall, for long enough to see whether another follows."""
+        if time.monotonic() >= self._stalled_s + 2 * STALL_S:
+            return ""
+        return (
+            "the broker stopped confirming messages; "
+            f"they will be sent again, {self.window} at a time"
+        )
+
+    def _refusal(self) -> str:
+        if not self._refused:
+            return ""
+        filters = ", ".join(self._refused)
+        return f"the broker refused the subscription to {filters}; check its access rules"
 
     def _dial(self) -> None:
-        """On a thread, because a name lookup or a dead link can block for longer than the loop may."""
+        """Start to connect. A name lookup or a dead link can block, so it is done on a thread."""
         client = self.endpoint.client(self._client_id)
         _cut_long_messages(client)
         if self._will:
@@ -213,21 +240,23 @@ class Session:
             self._fail(str(outcome))
             return None
         self._client = outcome
-        self._answer = None
+        self._login_answer = None
         return outcome
 
     def _lose(self) -> None:
+        """Note that the connection has closed, and dial again."""
         self._client = None
-        if self._answer is None or self._answer.is_failure:
-            self._fail(self.endpoint.refusal(self._answer))
+        if self._login_answer is None or self._login_answer.is_failure:
+            self._fail(self.endpoint.refusal(self._login_answer))
             return
-        settled = self.online_s > SETTLED_S
-        self._brief_connections = 0 if settled else self._brief_connections + 1
-        self._retry_s = FIRST_RETRY_S if settled or self._brief_connections == 1 else self._retry_s
+        was_brief = self.online_s <= SETTLED_S
+        self._brief_connections = self._brief_connections + 1 if was_brief else 0
+        if self._brief_connections <= 1:
+            self._retry_s = FIRST_RETRY_S
         self.online = False
         self._fail(f"lost the connection to {self.endpoint}")
-        if self._clash():
-            log.error("%s", self._clash())
+        if clash := self._clash():
+            log.error("%s", clash)
 
     def _fail(self, why: str) -> None:
         if why != self._failure:
@@ -239,14 +268,15 @@ class Session:
         if self._brief_connections < BRIEF_CONNECTIONS_FOR_CLASH or self.online_s > SETTLED_S:
             return ""
         return (
-            f"the broker keeps closing the connection; another client is probably using the client id "
-            f"{self._client_id}, so give each service its own `device` in the config"
+            "the broker keeps closing the connection; "
+            f"another client is probably using the client id {self._client_id}, "
+            "so give each service its own `device` in the config"
         )
 
     def _on_connect(
         self, client: Client, _data: object, flags: ConnectFlags, reason: ReasonCode, _: object
     ) -> None:
-        self._answer = reason
+        self._login_answer = reason
         if reason.is_failure:
             return
         if self.established and not flags.session_present:
@@ -262,34 +292,30 @@ class Session:
 
     def _subscribe(self, client: Client, filters: list[str]) -> None:
         for batch in in_batches(filters):
-            self._subscribing[client.subscribe([(name, 1) for name in batch])[1]] = batch
+            _, packet = client.subscribe([(name, 1) for name in batch])
+            self._subscribing[packet] = batch
 
     def _on_subscribe(
         self, _client: Client, _data: object, packet: int, reasons: list[ReasonCode], _: object
     ) -> None:
-        refused = [
-            name
-            for name, reason in zip(self._subscribing.pop(packet), reasons)
-            if reason.is_failure
-        ]
-        self._refused += [name for name in refused if name not in self.retained_wanted]
-        if self._subscribing:
-            return
+        for name, reason in zip(self._subscribing.pop(packet), reasons):
+            if reason.is_failure and name not in self.retained_wanted:
+                self._refused.append(name)
+        if not self._subscribing:
+            self._go_online()
+
+    def _go_online(self) -> None:
         self.retained_wanted = []
         self.online = True
         self.established = True
-        self._since_s = time.monotonic()
+        self._online_since_s = time.monotonic()
         self._failure = ""
         self.connections += 1
         self.unconfirmed.clear()
-        log.info(
-            "connected to %s as %s; listening on %s",
-            self.endpoint,
-            self._client_id,
-            ", ".join(self._filters),
-        )
+        filters = ", ".join(self._filters)
+        log.info("connected to %s as %s; listening on %s", self.endpoint, self._client_id, filters)
         if self._refused:
-            log.error("%s", self.problems()[-1])
+            log.error("%s", self._refusal())
 
     def _on_message(self, client: Client, _data: object, message: MQTTMessage) -> None:
         self._packets += 1
@@ -303,9 +329,10 @@ class Session:
 
 
 def _cut_long_messages(client: Any) -> None:
-    """Keep only the start of a giant message. MQTT 3.1.1 cannot ask a broker not to send one, and paho has no limit.
+    """Keep only the start of a giant message.
 
-    Held whole, it could kill the service before it is acknowledged, and the broker would send it again at each start.
+    MQTT 3.1.1 cannot ask a broker not to send one, and paho has no limit. Held whole, it could kill
+    the service before it is acknowledged, and the broker would send it again at each start.
     """
     receive = client._sock_recv
 
