@@ -1,5 +1,6 @@
-"""An update travels in pieces, since one long message would outlast a slow link's keepalive at every attempt.
+"""The format of a signed update.
 
+It travels in pieces, since on a slow link one long message would always outlast the keepalive.
 A piece is a header that names the format, an Ed25519 signature, and a `Piece` in MessagePack.
 """
 
@@ -19,8 +20,8 @@ HEADER = b"aglnn update 1\n"
 KIT_HEADER = b"aglnn kit 1\n"  # see kits.py
 SIGNATURE_BYTES = 64
 PIECE_BYTES = 64 << 10
-MAX_MESSAGE_BYTES = 2 * PIECE_BYTES
-MAX_BYTES = 32 << 20
+MAX_MESSAGE_BYTES = 2 * PIECE_BYTES  # leaves ample room for the header and the other fields
+MAX_BYTES = 32 << 20  # of a whole update, which a board holds in memory
 
 
 class Update(msgspec.Struct):
@@ -31,21 +32,20 @@ class Update(msgspec.Struct):
 
 class Piece(msgspec.Struct):
     device: str
-    serial: int
+    serial: int  # rises with each update, so that an old one cannot be played again
     number: int  # from 0
     count: int
     content: bytes  # joined, they give the `Update` in MessagePack
 
 
 def write_keys(private: Path, public: Path) -> None:
+    """Make a new pair of keys. An existing private key is never overwritten."""
     key = Ed25519PrivateKey.generate()
+    private_pem = key.private_bytes(pem.Encoding.PEM, pem.PrivateFormat.PKCS8, pem.NoEncryption())
+    public_format = pem.PublicFormat.SubjectPublicKeyInfo
     private.touch(mode=0o600, exist_ok=False)
-    private.write_bytes(
-        key.private_bytes(pem.Encoding.PEM, pem.PrivateFormat.PKCS8, pem.NoEncryption())
-    )
-    public.write_bytes(
-        key.public_key().public_bytes(pem.Encoding.PEM, pem.PublicFormat.SubjectPublicKeyInfo)
-    )
+    private.write_bytes(private_pem)
+    public.write_bytes(key.public_key().public_bytes(pem.Encoding.PEM, public_format))
 
 
 def read_key(path: Path, *, private: bool) -> Any:
@@ -54,9 +54,8 @@ def read_key(path: Path, *, private: bool) -> Any:
         key = pem.load_pem_private_key(text, None) if private else pem.load_pem_public_key(text)
         if isinstance(key, (Ed25519PrivateKey, Ed25519PublicKey)):
             return key
-    raise InputError(
-        f"{path} is not the {'private' if private else 'public'} key that `aglnn-edge keygen` writes"
-    )
+    which = "private" if private else "public"
+    raise InputError(f"{path} is not the {which} key that `aglnn-edge keygen` writes")
 
 
 def id_of(payload: bytes) -> str:
@@ -64,16 +63,14 @@ def id_of(payload: bytes) -> str:
 
 
 def seal(update: Update, device: str, serial: int, key: Ed25519PrivateKey) -> List[bytes]:
+    """The update's signed pieces, for one board."""
     whole = msgspec.msgpack.encode(update)
     if len(whole) > MAX_BYTES:
-        raise InputError(
-            f"an update may have {MAX_BYTES >> 20} MB at most; push fewer models at a time"
-        )
+        megabytes = MAX_BYTES >> 20
+        raise InputError(f"an update may have {megabytes} MB at most; push fewer models at a time")
     parts = [whole[start : start + PIECE_BYTES] for start in range(0, len(whole), PIECE_BYTES)]
-    return [
-        signed(HEADER, Piece(device, serial, n, len(parts), part), key)
-        for n, part in enumerate(parts)
-    ]
+    pieces = [Piece(device, serial, number, len(parts), part) for number, part in enumerate(parts)]
+    return [signed(HEADER, piece, key) for piece in pieces]
 
 
 def unseal(payload: bytes, key: Ed25519PublicKey, device: str) -> Piece:
@@ -84,25 +81,26 @@ def unseal(payload: bytes, key: Ed25519PublicKey, device: str) -> Piece:
 
 
 def signed(header: bytes, message: msgspec.Struct, key: Ed25519PrivateKey) -> bytes:
-    """The header is signed too, so that no message can pass for one of another format."""
+    """Encode and sign it. The header is signed too, so it cannot pass for another format."""
     body = msgspec.msgpack.encode(message)
     return header + key.sign(header + body) + body
 
 
 def verified(payload: bytes, header: bytes, kind: Any, key: Ed25519PublicKey, device: str) -> Any:
-    """Nothing in it is parsed until the signature has been checked."""
-    start = len(header) + SIGNATURE_BYTES
+    """Check the signature, and only then decode a `kind`. Raises InputError to refuse it."""
     if len(payload) > MAX_MESSAGE_BYTES:
         raise InputError("it is too large")
     if not payload.startswith(header):
         raise InputError("it is not a signed update of format 1")
+    body_start = len(header) + SIGNATURE_BYTES
+    signature = payload[len(header) : body_start]
+    body = payload[body_start:]
     try:
-        key.verify(payload[len(header) : start], header + payload[start:])
-        message = msgspec.msgpack.decode(payload[start:], type=kind)
+        key.verify(signature, header + body)
+        message = msgspec.msgpack.decode(body, type=kind)
     except (InvalidSignature, msgspec.DecodeError):
-        raise InputError(
-            "it was altered, or signed with a key that this board does not trust"
-        ) from None
+        why = "it was altered, or signed with a key that this board does not trust"
+        raise InputError(why) from None
     if message.device != device:
         raise InputError(f"it is meant for the board {message.device!r}, not {device!r}")
     return message

@@ -1,7 +1,8 @@
-"""A pushed kit: its signed messages, the files in which the service and root tell each other of it, and its checks.
+"""A pushed kit: its signed messages, the files that the service and root share, and its checks.
 
-The office sends an `Offer`, and then `KitPiece`s of the files that the board lacks. The service stores them, and then
-names the offer READY. Root's unit installs the kit, and writes an `Outcome`. Neither writes in the other's folder.
+The office sends an `Offer`, and then `KitPiece`s of the files that the board lacks. The service
+stores them, and then renames the offer from ARRIVING to READY. Root's unit installs the kit, and
+writes an `Outcome`. Neither writes in the other's folder.
 """
 
 import hashlib
@@ -19,14 +20,12 @@ from aglnn_edge.updates.envelope import KIT_HEADER, PIECE_BYTES, verified
 
 SPARE_BYTES = 300 * 10**6  # left free, so that the store need not give up history
 
-# In the state folder.
-SPOOL = "kit"  # holds each file under its digest
-ARRIVING = "arriving"
-READY = "ready"
-# In the folder of a release.
-KEPT_KIT = "kit"
-CONTENTS = "contents.json"
-# Beside the folder of the releases.
+SPOOL = "kit"  # a folder in the state folder, which holds each file under its digest
+ARRIVING = "arriving"  # in the spool: the offer, while files are lacking
+READY = "ready"  # in the spool: the offer, once all are there
+KEPT_KIT = "kit"  # a folder in a release, with the kit that it was installed from
+CONTENTS = "contents.json"  # in a kit
+# These two are in the home, which is the folder that holds the folder of the releases.
 OUTCOME = "upgrade.json"
 FALLBACK = "fallback"  # a link to the old release, for as long as the new one is on trial
 
@@ -57,7 +56,7 @@ class Contents(msgspec.Struct):
 class Offer(msgspec.Struct, tag=True):
     device: str
     serial: int
-    replaces: str  # the release that the board ran when this was signed, so that it is void after any other install
+    replaces: str  # the release that the board ran then; after any other install, the offer is void
     contents: Contents
 
 
@@ -81,10 +80,7 @@ class Outcome(msgspec.Struct):
 
 
 def unseal_kit(payload: bytes, key: Ed25519PublicKey, device: str) -> Union[Offer, KitPiece]:
-    message: Union[Offer, KitPiece] = verified(
-        payload, KIT_HEADER, Union[Offer, KitPiece], key, device
-    )
-    return message
+    return verified(payload, KIT_HEADER, Union[Offer, KitPiece], key, device)
 
 
 def check_serial(offer: Offer, newest: int) -> None:
@@ -99,18 +95,22 @@ def check_offer(offer: Offer, running: Release) -> None:
         raise InputError(why)
     if offer.replaces != running.id:
         raise InputError(
-            f"it was to replace release {offer.replaces}, and the board now has {running.id}; push again"
+            f"it was to replace release {offer.replaces}, "
+            f"and the board now has {running.id}; push again"
         )
 
 
 def misfit(kit: Release, running: Release) -> str:
-    """Why the kit cannot take the place of what a board runs, if so."""
+    """Why the kit cannot take the place of what a board runs. Empty if it can."""
     if kit.board != running.board:
         return f"the kit is for a {kit.board}, and the board is a {running.board}"
     if kit.python != running.python:
         return f"the kit is for Python {kit.python}, and the board has Python {running.python}"
     if kit.store < running.store:
-        return f"the kit reads store format {kit.store}, which is older than the board's format {running.store}"
+        return (
+            f"the kit reads store format {kit.store}, "
+            f"which is older than the board's format {running.store}"
+        )
     return ""
 
 
@@ -127,9 +127,11 @@ def megabytes(size: int) -> str:
 
 
 def is_from_kit(release: Path) -> bool:
-    with suppress(OSError, msgspec.DecodeError):
-        return bool(read_contents(release))
-    return False
+    try:
+        read_contents(release)
+    except (OSError, msgspec.DecodeError):
+        return False
+    return True
 
 
 def read_contents(release: Path) -> Contents:
@@ -142,10 +144,10 @@ def kept_files(release: Path) -> Dict[KitFile, Path]:
 
 
 def read_outcome(home: Path) -> Outcome:
-    """One that cannot be read counts as none, which must not stop the service."""
+    """Root's outcome. One that cannot be read counts as none, so it cannot stop the service."""
     with suppress(OSError, msgspec.DecodeError):
         return msgspec.json.decode((home / OUTCOME).read_bytes(), type=Outcome)
-    return Outcome(1)
+    return Outcome(format=1)
 
 
 def home_of(release: Path) -> Path:

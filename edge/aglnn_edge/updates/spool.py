@@ -1,4 +1,4 @@
-"""The service's part in a pushed kit: it stores the files, and reports what root has made of them.
+"""The service's part in a pushed kit: it stores the files, and reports what root made of them.
 
 Its checks only spare the link a kit that would be refused. Root makes its own.
 """
@@ -44,7 +44,7 @@ class Spool:
                 self.take((self._folder / name).read_bytes())
 
     def take(self, payload: bytes) -> None:
-        """Raises InputError to refuse it."""
+        """Take in an offer or a piece. Raises InputError to refuse it."""
         message = kits.unseal_kit(payload, self._key, self._device)
         try:
             if isinstance(message, KitPiece):
@@ -56,17 +56,19 @@ class Spool:
             raise InputError(f"the board cannot store the kit: {error.strerror}") from None
 
     def beat(self) -> None:
+        """Read root's outcome. Then tidy up after it, or remind root of an offer that is ready."""
         if not self._look.due():
             return
-        self._outcome = outcome = kits.read_outcome(self._home)
-        if self._offer and id_of(self._payload) == outcome.id:
+        self._outcome = kits.read_outcome(self._home)
+        if self._offer and id_of(self._payload) == self._outcome.id:
             self._offer = None
         with suppress(OSError):
-            if self._offer and not self._lacking and self._remind.due():
-                self._write(READY)
-            elif not self._offer and outcome.state == "running":
+            if self._offer:
+                if not self._lacking and self._remind.due():
+                    self._write(READY)
+            elif self._outcome.state == "running":
                 self._clear()
-            elif not self._offer:  # the files stay, since a mended kit will have most of them
+            else:  # the files stay, since a mended kit will have most of them
                 (self._folder / READY).unlink(missing_ok=True)
 
     def status(self) -> SoftwareStatus:
@@ -75,9 +77,8 @@ class Spool:
             push = UpdateStatus(outcome.serial, outcome.id, outcome.state, outcome.why)
             return SoftwareStatus(self._running, push, outcome.release)
         release = self._offer.contents.release
-        push = UpdateStatus(
-            self._offer.serial, id_of(self._payload), "waiting", f"{release} is stored"
-        )
+        offer_id = id_of(self._payload)
+        push = UpdateStatus(self._offer.serial, offer_id, "waiting", f"{release} is stored")
         status = SoftwareStatus(self._running, push, release.id)
         if self._lacking:
             status.wanted = self._lacking[0].digest
@@ -88,6 +89,7 @@ class Spool:
         return status
 
     def _begin(self, offer: Offer, payload: bytes) -> None:
+        """Check a new offer, and work out which of its files must be sent."""
         kits.check_serial(offer, self.status().push.serial)
         if self._outcome.state == "installing":
             raise InputError("another kit is being installed; push again when that has ended")
@@ -108,16 +110,18 @@ class Spool:
 
     def _check_room(self, offer: Offer, coming_bytes: int) -> None:
         state = self._folder.parent
-        migrates = offer.contents.release.store > self._running.store
-        state_bytes = coming_bytes + ((state / DATABASE).stat().st_size if migrates else 0)
+        state_bytes = coming_bytes
+        if offer.contents.release.store > self._running.store:
+            state_bytes += (state / DATABASE).stat().st_size  # a migration copies the store
+        home_bytes = offer.contents.install_bytes
         is_one_disk = state.stat().st_dev == self._home.stat().st_dev
-        kits.check_room(
-            self._home, offer.contents.install_bytes + (state_bytes if is_one_disk else 0)
-        )
+        if is_one_disk:
+            home_bytes += state_bytes
+        kits.check_room(self._home, home_bytes)
         kits.check_room(state, state_bytes)
 
     def _add(self, piece: KitPiece) -> None:
-        """Any piece but the next is dropped. The status tells the office which that is."""
+        """Store it if it is the next piece, and else drop it. The status says which is next."""
         status = self.status()
         if (piece.digest, piece.offset) == (status.wanted, status.offset):
             with (self._folder / piece.digest).open("ab") as file:
@@ -127,14 +131,17 @@ class Spool:
             self._advance()
 
     def _advance(self) -> None:
-        """Past the files that are whole. One that has been spoilt is asked for again."""
-        while self._lacking and self._size_of(file := self._lacking[0]) >= file.size:
-            if file.is_at(path := self._folder / file.digest):
+        """Strike whole files off `_lacking`, and empty a spoilt one so that it is sent again."""
+        while self._lacking:
+            file = self._lacking[0]
+            if self._size_of(file) < file.size:
+                return
+            path = self._folder / file.digest
+            if file.is_at(path):
                 self._lacking.pop(0)
             else:
                 path.write_bytes(b"")
-        if not self._lacking:
-            (self._folder / ARRIVING).replace(self._folder / READY)
+        (self._folder / ARRIVING).replace(self._folder / READY)
 
     def _size_of(self, file: KitFile) -> int:
         path = self._folder / file.digest

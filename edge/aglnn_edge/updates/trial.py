@@ -1,7 +1,8 @@
-"""What a pushed release must do before the installer keeps it: restore every station, and reach the broker.
+"""What a pushed release must do to be kept: restore every station, and reach the broker.
 
-Until the installer has decided, nothing is acknowledged or committed. So the old release can come back at any moment,
-also after a power cut, and find its store as it left it and its readings at the broker.
+Until the installer has decided, nothing is acknowledged or committed. So the old release can come
+back at any moment, even after a power cut. It then finds its store as it left it, and its readings
+at the broker.
 """
 
 from __future__ import annotations
@@ -24,7 +25,10 @@ TURN_S = 0.2
 
 
 class Trial(logging.Handler):
-    """Make it before the service. A station or a model that cannot be restored logs an error, which fails the trial."""
+    """Fails if an error is logged, as for a station or a model that cannot be restored.
+
+    So make it before the service.
+    """
 
     def __init__(self, release: Path) -> None:
         super().__init__(logging.ERROR)
@@ -55,9 +59,8 @@ class Trial(logging.Handler):
         while not session.online:
             if time.monotonic() > deadline:
                 problems = "; ".join(session.problems())
-                raise AglnnError(
-                    f"it did not reach the broker in {format_duration(BROKER_WAIT_S)}: {problems}"
-                )
+                waited = format_duration(BROKER_WAIT_S)
+                raise AglnnError(f"it did not reach the broker in {waited}: {problems}")
             watchdog.ask_for_time()
             listen()
         watchdog.tell("READY=1")
