@@ -1,4 +1,4 @@
-"""Requests to read registers as they go on the wire, and finding the answers in whatever comes back."""
+"""Putting requests for registers on the wire, and finding the answers in whatever comes back."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 READ_FUNCTIONS = {"holding": 3, "input": 4}  # no other function is ever sent
 _EXCEPTION = 0x80  # added to the function of an answer that refuses
-_MAX_FRAME_BYTES = 260
+_MAX_FRAME_BYTES = 260  # the standard's limit, over TCP
+_BODY_HEAD_BYTES = 3  # the address, the function, and a count of bytes or an exception's code
 _TCP_HEADER = struct.Struct(">HHH")  # the transaction id, 0, and the number of bytes that follow
 _CRC_BYTES = 2
 
@@ -19,7 +20,7 @@ class Request(NamedTuple):
 
 
 class Answer(NamedTuple):
-    """It does not say which registers it holds."""
+    """An instrument's answer. Modbus does not say in it which registers it holds."""
 
     function: int
     registers: list[int]
@@ -31,7 +32,7 @@ class Answer(NamedTuple):
 
 
 class Framer:
-    """For one instrument. It skips noise, the echo of a request, and answers that are plainly not for this one."""
+    """One instrument's frames. It skips noise, echoes, and answers that are plainly another's."""
 
     def __init__(self, address: int, *, rtu: bool) -> None:
         self.answers: deque[Answer] = deque()
@@ -47,32 +48,37 @@ class Framer:
         return any(self._received)
 
     def frame(self, request: Request) -> bytes:
-        body = struct.pack(
-            ">BBHH", self._address, request.function, request.span.start, len(request.span)
-        )
+        """The bytes to send. From now on, `feed` looks for the answer to these."""
+        span = request.span
+        body = struct.pack(">BBHH", self._address, request.function, span.start, len(span))
         self._transaction += 1
-        self._sent = (
-            body + crc(body)
-            if self._rtu
-            else _TCP_HEADER.pack(self._transaction, 0, len(body)) + body
-        )
+        if self._rtu:
+            self._sent = body + crc(body)
+        else:
+            self._sent = _TCP_HEADER.pack(self._transaction, 0, len(body)) + body
         return self._sent
 
     def feed(self, data: bytes) -> None:
         """Add to `answers` those that these bytes complete."""
-        received = (self._received + data).replace(self._sent, b"")
-        start = used = 0
+        received = (self._received + data).replace(self._sent, b"")  # some adapters echo
+        start = 0
+        used = 0  # the end of the last frame; what follows may be the start of another
         while start < len(received):
             frame = self._frame_at(received[start : start + _MAX_FRAME_BYTES])
-            start += len(frame) or 1
             if not frame:
+                start += 1
                 continue
+            start += len(frame)
             used = start
-            if self._rtu and frame[0] == self._address:
-                self.answers.append(_read_answer(frame[:-_CRC_BYTES]))
-            if not self._rtu and frame[:2] == self._sent[:2]:
-                self.answers.append(_read_answer(frame[_TCP_HEADER.size :]))
+            self._keep_if_ours(frame)
         self._received = received[used:][-_MAX_FRAME_BYTES:]
+
+    def _keep_if_ours(self, frame: bytes) -> None:
+        if self._rtu:
+            if frame[0] == self._address:
+                self.answers.append(_read_answer(frame[:-_CRC_BYTES]))
+        elif frame[:2] == self._sent[:2]:  # the transaction id
+            self.answers.append(_read_answer(frame[_TCP_HEADER.size :]))
 
     def _frame_at(self, data: bytes) -> bytes:
         """The whole and sound answer that `data` starts with, or nothing."""
@@ -98,14 +104,20 @@ def crc(data: bytes) -> bytes:
 
 
 def _body_at(data: bytes) -> bytes:
-    """The address and the function, then an exception's code, or a count of bytes and those bytes. Or nothing."""
-    if len(data) < 3 or data[1] & ~_EXCEPTION not in READ_FUNCTIONS.values():
+    """The whole body of an answer that `data` starts with, or nothing."""
+    if len(data) < _BODY_HEAD_BYTES:
         return b""
-    size = 0 if data[1] & _EXCEPTION else data[2]
-    return data[: 3 + size] if size % 2 == 0 and len(data) >= 3 + size else b""
+    _address, function, count = data[:_BODY_HEAD_BYTES]
+    if function & ~_EXCEPTION not in READ_FUNCTIONS.values():
+        return b""
+    register_bytes = 0 if function & _EXCEPTION else count
+    end = _BODY_HEAD_BYTES + register_bytes
+    return data[:end] if register_bytes % 2 == 0 and len(data) >= end else b""
 
 
 def _read_answer(body: bytes) -> Answer:
-    if body[1] & _EXCEPTION:
-        return Answer(body[1] & ~_EXCEPTION, [], body[2])
-    return Answer(body[1], list(struct.unpack(f">{body[2] // 2}H", body[3:])), None)
+    _address, function, count_or_code = body[:_BODY_HEAD_BYTES]
+    if function & _EXCEPTION:
+        return Answer(function & ~_EXCEPTION, [], exception=count_or_code)
+    registers = struct.unpack(f">{count_or_code // 2}H", body[_BODY_HEAD_BYTES:])
+    return Answer(function, list(registers), exception=None)

@@ -10,7 +10,7 @@ from aglnn_edge.modbus.master import Master, Unanswered
 from aglnn_edge.modbus.port import Unreachable
 from aglnn_edge.modbus.registers import Block, Value, blocks_apart, blocks_together, value_of
 
-PASSES = 3  # a late answer spoils one
+PASSES = 3  # tries at a whole reading, since a late answer spoils one
 
 _EXCEPTIONS = {
     1: "it lacks this function; try the other table",
@@ -21,20 +21,22 @@ _EXCEPTIONS = {
 
 
 def read_instrument(instrument: Instrument, *, apart: bool = False) -> dict[str, Value]:
-    """Each channel's value. `apart` is for an instrument that ignores a request for several channels."""
+    """Each channel's value. `apart` gives each its own request, as some instruments need."""
     blocks = blocks_apart(instrument.channels) if apart else blocks_together(instrument.channels)
-    with closing(Master(instrument, [span for block in blocks for span in block.spans])) as master:
+    spans = [span for block in blocks for span in block.spans]
+    with closing(Master(instrument, spans)) as master:
         for _ in range(PASSES):
             values = _read_blocks(master, blocks)
             if master.in_step():
                 return {name: values[name] for name in instrument.channels}
     raise Unreachable(
-        "more answers come than were asked for; check for a second master, or another with its address"
+        "more answers come than were asked for; "
+        "check for a second master, or another with its address"
     )
 
 
 def read_now(instrument: Instrument) -> dict[str, Value]:
-    """For a command that reads once: with what the poller would try at its next reading."""
+    """Read it once. If it is silent, ask for each channel apart, as the poller would next time."""
     try:
         return read_instrument(instrument)
     except Unanswered:
@@ -63,11 +65,9 @@ def _read_block(master: Master, block: Block) -> dict[str, Value]:
 
 
 def _after_refusal(master: Master, block: Block, code: int) -> dict[str, Value]:
-    """One register that is missing must not cost its neighbours their values."""
+    """Read the channels one by one, so that a missing register costs its neighbours nothing."""
     parts = blocks_apart(block.channels)
     if parts != [block]:
         return _read_blocks(master, parts)
-    return dict.fromkeys(
-        block.channels,
-        Value([], None, f"exception {code}: {_EXCEPTIONS.get(code, 'see its manual')}"),
-    )
+    problem = f"exception {code}: {_EXCEPTIONS.get(code, 'see its manual')}"
+    return dict.fromkeys(block.channels, Value([], None, problem))

@@ -1,8 +1,9 @@
 """Asking an instrument for registers, so that no answer is taken for another request's.
 
-An RTU answer names neither its request nor its registers, and a Modbus TCP gateway has RTU behind it. So a request
-that got no answer may get one at any later moment. But an instrument answers in order, and each request once at most.
-If it owes n answers, and one request is repeated until n + 1 have come, the last of those is for that request.
+An RTU answer names neither its request nor its registers, and a Modbus TCP gateway has RTU behind
+it. So a request that got no answer may get one at any later moment. But an instrument answers in
+order, and each request once at most. If it owes n answers, and one request is repeated until n + 1
+have come, the last of those is for that request.
 """
 
 from __future__ import annotations
@@ -22,7 +23,10 @@ _FRAME_GAP_BITS = 39  # RTU ends a frame with the silence of 3.5 characters
 _GATEWAY_EXCEPTIONS = (10, 11)  # the instrument behind it did not answer
 
 _SILENT = "no answer; check its power, wires, address and, on a serial bus, the baud and parity"
-_GARBLED = "its answer is garbled (bad CRC); check the baud, parity and termination, and that no other has its address"
+_GARBLED = (
+    "its answer is garbled (bad CRC); "
+    "check the baud, parity and termination, and that no other has its address"
+)
 
 
 class Unanswered(Unreachable):
@@ -33,17 +37,18 @@ class Unanswered(Unreachable):
 class _Account:
     """What an instrument may yet answer. It outlasts a reading, as a late answer can."""
 
-    owed: list[float] = field(
-        default_factory=list
-    )  # for each unanswered request, when to stop expecting its answer
+    owed: list[float] = field(default_factory=list)  # when to stop expecting each missing answer
     requests: set[Request] = field(default_factory=set)  # all that it is ever asked
 
 
-_accounts: dict[tuple[str, int], _Account] = defaultdict(_Account)
+_accounts: dict[tuple[str, int], _Account] = defaultdict(_Account)  # by bus and address
 
 
 class Master:
-    """For one reading, of these `spans`. The bus is opened afresh, so a replugged adapter needs no restart."""
+    """Makes the requests of one reading, which are for these `spans`.
+
+    It opens the bus afresh, so that a replugged adapter needs no restart.
+    """
 
     def __init__(self, instrument: Instrument, spans: Iterable[range]) -> None:
         self._instrument = instrument
@@ -51,14 +56,13 @@ class Master:
         self._framer = Framer(instrument.address, rtu=instrument.rtu)
         self._pause_s = max(instrument.pause, _FRAME_GAP_BITS / instrument.baud)
         self._awake = False  # it answered the last request
-        self._surplus: Answer | None = None  # one that no request was waiting for
-        self._settle_s = 0.0  # the time in which such an answer would follow the last
+        self._surplus: Answer | None = None  # an answer that no request was waiting for
+        self._settle_s = 0.0  # how long to listen for such an answer, after the last request
         self._port = Port(instrument)
         self._account = _accounts[instrument.bus, instrument.address]
-        if (
-            instrument.rtu and not self._account.requests
-        ):  # the program before this one may have left a request
-            self._owe()
+        is_first_reading = not self._account.requests
+        if instrument.rtu and is_first_reading:
+            self._owe()  # the program before this one may have left a request unanswered
         self._account.requests.update(Request(self._function, span) for span in spans)
 
     def read(self, span: range) -> Answer:
@@ -75,7 +79,10 @@ class Master:
         return self._ask(request)
 
     def in_step(self) -> bool:
-        """Whether each answer since the last call was waited for. If they ran one behind, one more is on its way."""
+        """Whether every answer since the last call was waited for, so that the values hold.
+
+        It listens a little longer: if the answers ran one behind, one more is on its way.
+        """
         if self._instrument.rtu:
             with suppress(OSError):
                 self._keep_silent(self._settle_s)
@@ -87,7 +94,7 @@ class Master:
         self._port.close()
 
     def _ask(self, request: Request) -> Answer:
-        """Twice, since a sonde that sleeps, or a gateway that has just been connected to, misses the first."""
+        """Try twice, since a sleeping sonde or a newly connected gateway misses the first."""
         try:
             return self._try(request)
         except Unanswered:
@@ -115,15 +122,17 @@ class Master:
                 continue
             self._account.owed.pop()
             self._awake = True
-            self._settle_s = max(self._settle_s, min(2 * (time.monotonic() - sent_s), timeout_s))
+            took_s = time.monotonic() - sent_s
+            self._settle_s = max(self._settle_s, min(2 * took_s, timeout_s))
             return answer
-        if self._awake:  # then it may need a longer pause between two requests
+        if self._awake:  # it answered the last one, so it may need a longer pause between two
             longer_s = min(self._pause_s + timeout_s / 2, timeout_s)
             self._pause_s = max(self._pause_s, longer_s)
             self._awake = False
         raise Unanswered(self._why_unanswered(request))
 
     def _keep_silent(self, duration_s: float) -> None:
+        """Send nothing for so long. An answer that comes meanwhile is the oldest that was owed."""
         for answer in self._listen(duration_s):
             self._surplus = answer
             del self._account.owed[:1]
@@ -140,12 +149,10 @@ class Master:
         self._account.owed.append(time.monotonic() + OWED_TIMEOUTS * self._instrument.timeout)
 
     def _why_unanswered(self, request: Request) -> str:
-        if (
-            self._surplus
-            and self._surplus.registers
-            and len(self._surplus.registers) != len(request.span)
-        ):
-            return f"it answered with {len(self._surplus.registers)} registers, not {len(request.span)}"
+        got = len(self._surplus.registers) if self._surplus else 0
+        if got and got != len(request.span):
+            return f"it answered with {got} registers, not {len(request.span)}"
         if not self._instrument.rtu:
-            return f'{_SILENT}. If the host is a transparent serial server, write bus = "rtu+{self._instrument.bus}"'
+            setting = f'bus = "rtu+{self._instrument.bus}"'
+            return f"{_SILENT}. If the host is a transparent serial server, write {setting}"
         return _GARBLED if self._framer.garbled else _SILENT

@@ -1,4 +1,4 @@
-"""The bytes of a bus. The poller, `poll --once` and doctor take turns at one that carries RTU."""
+"""The bytes of a bus. The poller, `poll --once` and `doctor` take turns on a bus that has RTU."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ import serial
 from aglnn_edge.config.modbus import Instrument
 from aglnn_edge.errors import AglnnError
 
-BUSY_WAIT_S = 30.0
+BUSY_WAIT_S = 30.0  # for another program to finish its reading
+_BUSY_RETRY_S = 0.05
 _BUSY = (errno.EWOULDBLOCK, errno.EADDRINUSE)
 
 
@@ -25,7 +26,7 @@ class Unreachable(AglnnError):
 
 
 class Port:
-    """Once it is open, a failure raises OSError."""
+    """An open serial line or socket. Opening raises Unreachable, and a later failure OSError."""
 
     def __init__(self, instrument: Instrument) -> None:
         self._opened = ExitStack()
@@ -33,14 +34,15 @@ class Port:
         while not self._open(instrument):
             if time.monotonic() > deadline:
                 raise Unreachable(f"another program is using {instrument.bus}")
-            time.sleep(0.05)
+            time.sleep(_BUSY_RETRY_S)
 
     def send(self, frame: bytes) -> None:
         os.write(self._descriptor, frame)
 
     def receive(self, timeout_s: float) -> bytes:
-        """What has come, as soon as anything has; nothing after `timeout_s`."""
-        if not select.select([self._descriptor], [], [], timeout_s)[0]:
+        """Wait for bytes, and return as soon as there are any. Empty after `timeout_s`."""
+        readable, _, _ = select.select([self._descriptor], [], [], timeout_s)
+        if not readable:
             return b""
         data = os.read(self._descriptor, 1024)
         if not data:
@@ -66,8 +68,9 @@ class Port:
 
     def _connect(self, address: tuple[str, int], instrument: Instrument) -> socket.socket:
         if instrument.rtu:
-            # A serial server gives each answer to all its clients. A name in Linux's abstract namespace is a lock that
-            # every user can take, and that ends with its process.
+            # A serial server gives each answer to all its clients, so they must take turns. A name
+            # in Linux's abstract namespace is a lock that any user can take, and that ends with
+            # its process.
             lock = self._opened.enter_context(socket.socket(socket.AF_UNIX))
             if os.uname().sysname == "Linux":
                 lock.bind(f"\0aglnn-edge-modbus-{zlib.crc32(repr(address).encode())}")

@@ -10,7 +10,7 @@ from aglnn_edge.channels import SATURATION, find_unit, quantity_of
 from aglnn_edge.config.modbus import Register
 from aglnn_edge.inputs.numbers import to_channel_unit
 
-MAX_GAP = 4  # unused registers that a request may pass over; the more, the likelier that one does not exist
+MAX_GAP = 4  # unused registers that a request may span; with more, one is likelier not to exist
 MAX_REGISTERS = 32  # in a request; Modbus allows 125, but small instruments have small buffers
 
 _FORMATS = {"int16": ">h", "uint16": ">H", "int32": ">i", "uint32": ">I", "float32": ">f"}
@@ -22,7 +22,7 @@ _NO_VALUE = {
     "uint32": (0x7FFF_FFFF, 0x8000_0000, 0xFFFF_FFFF),
     "float32": (),
 }
-# For these, -1 is a reading, which may last: -0.1 °C under ice, or -0.01 mg/L in water with no oxygen.
+# For these, -1 can be a lasting reading: -0.1 °C under ice, or -0.01 mg/L in water with no oxygen.
 _MAY_BE_NEGATIVE = ("temperature", "orp", "level", "do", SATURATION, None)
 
 
@@ -40,13 +40,13 @@ class Block(NamedTuple):
 
     @property
     def spans(self) -> list[range]:
-        """A status that lies elsewhere is read before and after, since many instruments give 0 while it is bad."""
+        """The requests to make.
+
+        A status register outside the span is read both before and after it, since many instruments
+        give a value of 0 while their status is bad.
+        """
         statuses = {place.status.register for place in self.channels.values() if place.status}
-        around = [
-            range(register, register + 1)
-            for register in sorted(statuses)
-            if register not in self.span
-        ]
+        around = [_only(register) for register in sorted(statuses) if register not in self.span]
         return [*around, self.span, *around]
 
 
@@ -55,11 +55,12 @@ def blocks_apart(channels: Mapping[str, Register]) -> list[Block]:
 
 
 def blocks_together(channels: Mapping[str, Register]) -> list[Block]:
+    """As few blocks as will do, by joining the channels whose registers are near each other."""
     blocks: list[Block] = []
     for name, place in sorted(channels.items(), key=lambda item: item[1].register):
         span = place.span
         if place.status:
-            span = _joined(span, range(place.status.register, place.status.register + 1)) or span
+            span = _joined(span, _only(place.status.register)) or span
         if blocks and (joined := _joined(blocks[-1].span, span)):
             blocks[-1] = Block(joined, {**blocks[-1].channels, name: place})
         else:
@@ -68,25 +69,35 @@ def blocks_together(channels: Mapping[str, Register]) -> list[Block]:
 
 
 def value_of(name: str, place: Register, words: Mapping[int, list[int]]) -> Value:
-    """`words` has what each register held, each time that it was read."""
+    """The channel's value, or why it has none. `words` has each read of each register."""
     registers = [words[register][0] for register in place.span]
-    if place.status:
-        for state in words[place.status.register]:
-            if state & place.status.mask not in place.status.ok:
-                return Value(
-                    registers,
-                    None,
-                    f"its status register reads {state} (0x{state:04X}); see its manual",
-                )
     number = _decode(registers, place)
-    if not math.isfinite(number):
-        return Value(registers, None, "the registers hold no number; check the type and word_order")
-    if _means_no_value(number, name, place):
-        return Value(registers, None, f"it gives {number}, the code for no value; check the sensor")
+    if problem := _status_problem(place, words) or _number_problem(number, name, place):
+        return Value(registers, None, problem)
+    scaled = round(number * place.scale + place.offset, 9)  # 7.81, not 7.8100000000000005
     unit = find_unit(name, place.unit) if place.unit else None
-    return Value(
-        registers, float(to_channel_unit(round(number * place.scale + place.offset, 9), unit))
-    )
+    return Value(registers, float(to_channel_unit(scaled, unit)))
+
+
+def _status_problem(place: Register, words: Mapping[int, list[int]]) -> str:
+    if place.status is None:
+        return ""
+    for state in words[place.status.register]:
+        if state & place.status.mask not in place.status.ok:
+            return f"its status register reads {state} (0x{state:04X}); see its manual"
+    return ""
+
+
+def _number_problem(number: float, name: str, place: Register) -> str:
+    if not math.isfinite(number):
+        return "the registers hold no number; check the type and word_order"
+    if _means_no_value(number, name, place):
+        return f"it gives {number}, the code for no value; check the sensor"
+    return ""
+
+
+def _only(register: int) -> range:
+    return range(register, register + 1)
 
 
 def _joined(one: range, other: range) -> range | None:
@@ -97,12 +108,11 @@ def _joined(one: range, other: range) -> range | None:
 
 def _decode(registers: list[int], place: Register) -> float:
     words = registers[::-1] if place.word_order == "little" else registers
-    (number,) = struct.unpack(
-        _FORMATS[place.type], b"".join(word.to_bytes(2, place.byte_order) for word in words)
-    )
-    return (
-        float(f"{number:.7g}") if place.type == "float32" else number
-    )  # 7.81, not 7.809999942779541
+    data = b"".join(word.to_bytes(2, place.byte_order) for word in words)
+    (number,) = struct.unpack(_FORMATS[place.type], data)
+    if place.type == "float32":
+        return float(f"{number:.7g}")  # 7.81, not 7.809999942779541
+    return number
 
 
 def _means_no_value(number: float, name: str, place: Register) -> bool:

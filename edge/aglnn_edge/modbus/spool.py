@@ -20,10 +20,11 @@ from aglnn_edge.mqtt.topics import station_topic
 from aglnn_edge.times import format_time
 
 FOLDER = "poll-spool-1"  # in the state folder, with the version of its files
-MAX_READINGS = 100_000
+MAX_READINGS = 100_000  # ten weeks at one a minute; each takes a block of the disk
 JOIN_S = 5.0  # how long a reading waits for those of its station's other instruments
 RETRY_S = 10.0
-_BATCH = 2000
+_BATCH = 2000  # readings looked at in one go, so that a backlog does not hold the lock for long
+_IDLE_S = 0.2  # between looks, while nothing is due
 
 
 class _Reading(NamedTuple):
@@ -34,12 +35,11 @@ class _Reading(NamedTuple):
 
 class Spool:
     def __init__(self, folder: Path, shared_stations: Collection[str]) -> None:
+        """`shared_stations` are those with several instruments, whose readings are joined."""
         self._folder = folder
         self._shared_stations = shared_stations
         self._lock = threading.Lock()
-        self._waiting: dict[
-            Path, tuple[_Reading, float]
-        ] = {}  # oldest first, each with when it is due
+        self._waiting: dict[Path, tuple[_Reading, float]] = {}  # with when it is due; oldest first
         paths = sorted(folder.glob("[0-9]*[0-9].json"))
         self._numbers = count(int(paths[-1].stem) + 1 if paths else 0)
         for path in paths:
@@ -72,21 +72,25 @@ class Spool:
                 with Connection(endpoint) as broker:
                     log.info("publishing to %s", endpoint)
                     while True:
-                        broker.receive(0.0 if self._publish_due(broker) else 0.2)
+                        sent_any = self._publish_due(broker)
+                        broker.receive(0.0 if sent_any else _IDLE_S)
             except AglnnError as error:
                 log.warning("%s; readings wait in %s", error, self._folder)
                 time.sleep(RETRY_S)
 
     def _publish_due(self, broker: Connection) -> bool:
-        """One message for each station and time, which goes when the first of its readings is due."""
+        """Publish the readings that are due, and return whether there were any.
+
+        Those of one station and time make one message, which goes when the first of them is due.
+        """
         messages: dict[tuple[str, float], dict[str, object]] = {}
         sent = []
         with self._lock:
-            for path, ((station, time_s, values), due_s) in islice(self._waiting.items(), _BATCH):
-                if due_s <= time.monotonic() or (station, time_s) in messages:
-                    messages.setdefault(
-                        (station, time_s), {"timestamp": format_time(time_s)}
-                    ).update(values)
+            for path, (reading, due_s) in islice(self._waiting.items(), _BATCH):
+                key = (reading.station, reading.time_s)
+                if due_s <= time.monotonic() or key in messages:
+                    message = messages.setdefault(key, {"timestamp": format_time(reading.time_s)})
+                    message.update(reading.values)
                     sent.append(path)
         for (station, _), message in messages.items():
             broker.publish(station_topic(station, "readings"), msgspec.json.encode(message))
