@@ -1,1 +1,1 @@
-"""The record that an operator hands in: each reading's flag, each day's figures, and the visits to the probes."""
+"""The record that an operator hands in: readings' flags, daily figures, and visits to probes."""

@@ -29,11 +29,12 @@ class Dates:
     @classmethod
     def month_of(cls, day: date) -> Dates:
         first = day.replace(day=1)
-        next_first = (first + timedelta(days=31)).replace(day=1)
+        in_next_month = first + timedelta(days=31)
+        next_first = in_next_month.replace(day=1)
         return cls(first, next_first - timedelta(days=1))
 
     def span(self, zone: tzinfo) -> tuple[float, float]:
-        """From the first day's midnight, up to but not including the midnight that ends the last."""
+        """From the start of the first day, up to but not including the end of the last."""
         since_s = midnight_s(self.first, zone) if self.first else -math.inf
         until_s = midnight_s(self.last + timedelta(days=1), zone) if self.last else math.inf
         return since_s, until_s

@@ -15,7 +15,9 @@ class Difference(NamedTuple):
 
 
 def difference(channel: str, before: float, after: float) -> Difference:
-    first, second = (figure(channel, value, after - before) for value in (before, after))
-    change = float(second) - float(first)
-    sign = "+" if change > 0 else "-" if change < 0 else ""
-    return Difference(first, second, sign, f"{abs(change):g}")
+    shown_before = figure(channel, before, after - before)
+    shown_after = figure(channel, after, after - before)
+    change = float(shown_after) - float(shown_before)
+    if change == 0:
+        return Difference(shown_before, shown_after, "", "0")
+    return Difference(shown_before, shown_after, "+" if change > 0 else "-", f"{abs(change):g}")

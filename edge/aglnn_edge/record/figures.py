@@ -1,4 +1,4 @@
-"""Each channel's figures by the day, and for longer periods. Failed readings and maintenance are left out of them."""
+"""Each channel's figures by day, month and year, without failed readings and maintenance."""
 
 from __future__ import annotations
 
@@ -10,20 +10,21 @@ from typing import Callable, Iterable, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
+from aglnn_edge.messages import HARM
 from aglnn_edge.record.dates import Dates, day_of, midnight_s
 from aglnn_edge.record.flags import Flagged
 from aglnn_edge.record.order import display_order
-from aglnn_edge.record.watch import RED_REASONS, Watch
+from aglnn_edge.record.watch import Watch
 from aglnn_edge.times import DAY_S, HOUR_S, find_zone
 
-PACE_GAPS = (
-    192  # two days at 15 minutes, so that a day of patchy readings is not taken for a slower logger
-)
+# A logger's interval is the median of so many gaps. That is two days at 15 minutes, so that a day
+# of patchy readings is not taken for a slower logger.
+PACE_GAPS = 192
 LONGEST_BREAK_S = 366 * DAY_S  # after a longer one, a date is wrong or the station was set up anew
 
 
 class Figures(NamedTuple):
-    """One channel's good readings in one period. A figure is NaN if there is no reading, or no level, to give it."""
+    """One channel's good readings in one period. A figure with no reading or level is NaN."""
 
     first_day: date
     channel: str
@@ -61,7 +62,7 @@ def daily_figures(flagged: Flagged, watch: Watch, dates: Dates) -> list[Figures]
         channel = readings.channels[column]
         past = {point: watch.is_past(point, good) for point in watch.points_of(channel)}
         past_any = _any_of(list(past.values()))
-        past_red = _any_of([marks for point, marks in past.items() if point.reason in RED_REASONS])
+        past_red = _any_of([marks for point, marks in past.items() if point.reason in HARM])
         intervals_s = _intervals_s(readings.times_s[~np.isnan(readings.column(channel))], days)
         for day, today, interval_s in zip(days, rows, intervals_s):
             figures = _of_values(day, channel, good[channel][today], interval_s)
@@ -84,6 +85,7 @@ def whole_figures(parts: Iterable[Figures]) -> list[Figures]:
 
 
 def _gathered(parts: Iterable[Figures], period_of: Callable[[date], object]) -> list[Figures]:
+    """Each channel's figures, merged over the days for which `period_of` gives the same."""
     periods = defaultdict(list)
     for figures in parts:
         periods[period_of(figures.first_day), figures.channel].append(figures)
@@ -109,26 +111,31 @@ def _together(parts: Sequence[Figures]) -> Figures:
 
 
 def expected_span(times_s: np.ndarray, dates: Dates, zone: tzinfo) -> tuple[float, float]:
-    """When readings were expected: on those dates, but not in the future. The readings set an end that is left open."""
+    """When readings were expected: on those dates, but not in the future.
+
+    Where the dates leave an end open, the first or the last reading sets it.
+    """
     since_s, until_s = dates.span(zone)
     if not len(times_s):
-        return (since_s, max(since_s, min(until_s, time.time()))) if dates.first else (0.0, 0.0)
+        if not dates.first:
+            return 0.0, 0.0
+        return since_s, max(since_s, min(until_s, time.time()))
+
     last_gaps_s = np.diff(times_s[-PACE_GAPS:])
-    end_s = times_s[-1] + (np.median(last_gaps_s) if len(last_gaps_s) else 1.0)
+    interval_s = np.median(last_gaps_s) if len(last_gaps_s) else 1.0
+    readings_end_s = times_s[-1] + interval_s
     since_s = since_s if dates.first else times_s[0]
-    until_s = min(until_s, max(end_s, time.time())) if dates.last else end_s
+    until_s = min(until_s, max(readings_end_s, time.time())) if dates.last else readings_end_s
     return float(since_s), float(max(since_s, until_s))
 
 
 def _days(times_s: np.ndarray, dates: Dates, zone: tzinfo) -> Iterator[_Day]:
-    """Unless both dates are given, the days inside a very long break are left out."""
+    """The days that expected readings. Unless both dates are given, very long breaks have none."""
     since_s, until_s = expected_span(times_s, dates, zone)
-    breaks = (
-        []
-        if dates.first and dates.last
-        else np.flatnonzero(np.diff(times_s) > LONGEST_BREAK_S).tolist()
-    )
-    resumes = {day_of(times_s[row], zone): day_of(times_s[row + 1], zone) for row in breaks}
+    resumes = {}  # for the last day before each such break, the first day after it
+    if not (dates.first and dates.last):
+        for row in np.flatnonzero(np.diff(times_s) > LONGEST_BREAK_S).tolist():
+            resumes[day_of(times_s[row], zone)] = day_of(times_s[row + 1], zone)
     day = day_of(since_s, zone)
     while since_s < until_s:
         tomorrow = day + timedelta(days=1)
@@ -143,7 +150,7 @@ def _rows(times_s: np.ndarray, days: Sequence[_Day]) -> list[slice]:
 
 
 def _intervals_s(times_s: np.ndarray, days: Sequence[_Day]) -> list[float]:
-    """The usual time between a channel's readings, in and around each day. 0 for a day with none."""
+    """The usual time between a channel's readings, around each day. 0 for a day with none."""
     times_s = np.unique(times_s)
     gaps_s = np.diff(times_s)
     intervals_s = []
@@ -171,6 +178,7 @@ def _any_of(marks: Sequence[np.ndarray]) -> np.ndarray | None:
 
 
 def _hours(figures: Figures, past: np.ndarray | None, rows: slice) -> float:
+    """The time that the readings marked in `past` stand for."""
     if past is None:
         return math.nan
     return int(past[rows].sum()) * figures.covered_s / max(figures.readings, 1) / HOUR_S

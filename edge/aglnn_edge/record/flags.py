@@ -1,4 +1,4 @@
-"""The quality flag of each reading as it came. The detector flags steps, and a step may gather several readings."""
+"""The quality flag of each reading. The detector flags steps, which may gather several readings."""
 
 from __future__ import annotations
 
@@ -14,9 +14,7 @@ from aglnn_edge.store.codec import StoredSteps
 from aglnn_edge.store.reader import Queries
 from aglnn_edge.times import MINUTE_S
 
-BLOCK_ROWS = (
-    20_000  # steps take ten times the memory of their readings, so they are read a block at a time
-)
+BLOCK_ROWS = 20_000  # steps take ten times the memory of their readings, so they are read in blocks
 
 
 class Flagged(NamedTuple):
@@ -24,7 +22,7 @@ class Flagged(NamedTuple):
     flags: np.ndarray  # QARTOD, [row, channel]
 
     def good_values(self) -> np.ndarray:
-        """[row, channel], with NaN for a reading that failed or was taken in maintenance. A suspect one stays."""
+        """The values, with NaN for failed readings and maintenance. Suspect readings stay."""
         good = self.flags < FAIL
         if self.readings.maintenance is not None:
             good &= ~self.readings.maintenance[:, None]
@@ -32,7 +30,7 @@ class Flagged(NamedTuple):
 
 
 def flag_readings(readings: Readings, steps: StoredSteps, config: StationConfig) -> Flagged:
-    """A reading has the flag of its step, or "not evaluated" if it has none. One that no sensor could give fails."""
+    """Give each reading its step's flag, or else "not evaluated". An impossible value fails."""
     flags = np.full(readings.values.shape, NOT_EVALUATED, np.uint8)
     step_rows = np.searchsorted(steps.times_s, readings.times_s)
     ends_s = np.append(steps.times_s, np.inf)[step_rows]
@@ -40,35 +38,30 @@ def flag_readings(readings: Readings, steps: StoredSteps, config: StationConfig)
     for column, name in enumerate(readings.channels):
         if name in steps.channels:
             flags[scored, column] = steps.flags[step_rows[scored], steps.channels.index(name)]
-        flags[
-            _impossible(readings.column(name), Span.of(name, config.sensors.get(name))), column
-        ] = FAIL
+        span = Span.of(name, config.sensors.get(name))
+        flags[_impossible(readings.column(name), span), column] = FAIL
     flags[flags == MISSING] = NOT_EVALUATED  # it came after its step was scored
     flags[np.isnan(readings.values)] = MISSING
     return Flagged(readings, flags)
 
 
 def flag_stored(queries: Queries, readings: Readings, config: StationConfig) -> Flagged:
-    """For readings from this store, by the steps that it holds."""
+    """Flag readings that came from this store, by the steps that it holds."""
     flags = np.empty(readings.values.shape, np.uint8)
     for start in range(0, len(readings), BLOCK_ROWS):
         rows = slice(start, start + BLOCK_ROWS)
         block = readings[rows]
-        steps = queries.steps(
-            readings.station, block.times_s[0], block.times_s[-1] + _longest_step_s(config)
-        )
+        last_step_s = block.times_s[-1] + _longest_step_s(config)
+        steps = queries.steps(readings.station, block.times_s[0], last_step_s)
         flags[rows] = flag_readings(block, steps, config).flags
     return Flagged(readings, flags)
 
 
 def _longest_step_s(config: StationConfig) -> float:
-    """A step is stamped with its end. With no `interval`, only readings within one minute are gathered."""
+    """How long after a reading its step can end. With no `interval`, a step spans one minute."""
     return config.interval or MINUTE_S
 
 
 def _impossible(values: np.ndarray, span: Span) -> np.ndarray:
-    return (
-        (values < span.lowest_true)
-        | (values > span.highest_true)
-        | np.isin(values, list(span.sentinels))
-    )
+    out_of_range = (values < span.lowest_true) | (values > span.highest_true)
+    return out_of_range | np.isin(values, list(span.sentinels))

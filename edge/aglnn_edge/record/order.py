@@ -9,14 +9,18 @@ from aglnn_edge.detect.levels import measured_channel
 
 
 def display_order(channels: Sequence[str]) -> list[int]:
-    """Columns in the order of the channel table. A quantity's other channels follow it; a site's own come last."""
+    """The columns, in the order of the channel table.
+
+    A quantity's other channels, such as `do2`, follow it. A site's own channels come last.
+    """
     known = list(CHANNELS)
 
     def place(column: int) -> tuple[int, bool]:
-        quantity = quantity_of(measured_channel(channels[column]))
-        quantity = "do" if quantity == SATURATION else quantity
-        return known.index(quantity) if quantity in known else len(known), channels[
-            column
-        ] != quantity
+        name = channels[column]
+        quantity = quantity_of(measured_channel(name))
+        if quantity == SATURATION:
+            quantity = "do"
+        rank = known.index(quantity) if quantity in known else len(known)
+        return rank, name != quantity
 
     return sorted(range(len(channels)), key=place)

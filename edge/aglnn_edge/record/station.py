@@ -17,7 +17,7 @@ from aglnn_edge.store.history import load_readings
 from aglnn_edge.store.reader import Queries
 from aglnn_edge.times import WEEK_S, find_zone
 
-MARGIN_S = WEEK_S  # on each side of the period, so that even one day's record knows how often readings come
+MARGIN_S = WEEK_S  # read on each side of the period, so that one day's record knows the interval
 
 
 def load_record(
@@ -32,7 +32,7 @@ def load_record(
 
 
 def _with_channels(readings: Readings, channels: list[str]) -> Readings:
-    """With an empty column for each that sent nothing, so that a dead probe is not left out of the record."""
+    """Add an empty column for each silent channel, so that a dead probe stays in the record."""
     silent = [name for name in channels if name not in readings.channels]
     values = np.hstack([readings.values, np.full((len(readings), len(silent)), np.nan)])
     return replace(readings, channels=(*readings.channels, *silent), values=values)

@@ -1,4 +1,4 @@
-"""Visits to a station, and how far each channel stepped across one: the fouling and drift that it removed."""
+"""Visits to a station, and each channel's jump across one: the fouling and drift it removed."""
 
 from __future__ import annotations
 
@@ -17,9 +17,7 @@ from aglnn_edge.store.reader import AuditEntry, Queries
 from aglnn_edge.times import HOUR_S, MINUTE_S
 
 REACH_S = 6 * HOUR_S  # further from the visit than this, the water itself has changed too much
-SETTLING_S = (
-    30 * MINUTE_S
-)  # the median over this time outvotes a probe that has only just been put back
+SETTLING_S = 30 * MINUTE_S  # a median over this time outvotes a probe that was only just put back
 
 
 class Shift(NamedTuple):
@@ -62,41 +60,39 @@ def stored_visits(
     until_s: float = math.inf,
     limit: int | None = None,
 ) -> list[Visit]:
-    """Those that people announced and those that the logger marked, newest first."""
-    announced = _announced(queries.audit(station, actions=("maintenance", "maintenance_end"))[::-1])
-    visits = _merged([*announced, *_marked(queries.maintenance_marks(station))])
-    chosen = [
-        visit for visit in reversed(visits) if visit.end_s >= since_s and visit.start_s < until_s
-    ][:limit]
+    """The visits that people announced or the logger marked, newest first."""
+    entries = queries.audit(station, actions=("maintenance", "maintenance_end"))
+    announced = _announced(entries[::-1])
+    marked = _marked(queries.maintenance_marks(station))
+    newest_first = _merged([*announced, *marked])[::-1]
+    in_period = [one for one in newest_first if one.end_s >= since_s and one.start_s < until_s]
     return [
-        _measured(one, queries.steps(station, one.start_s - REACH_S, one.end_s + REACH_S))
-        for one in chosen
+        _measured(visit, queries.steps(station, visit.start_s - REACH_S, visit.end_s + REACH_S))
+        for visit in in_period[:limit]
     ]
 
 
 def marked_visits(steps: StoredSteps) -> list[Visit]:
-    """Those of a file, which only its marks tell of. Newest first."""
-    next_is_marked = np.append(steps.maintenance[1:], False)
-    marks = zip(
-        steps.times_s[steps.maintenance].tolist(), next_is_marked[steps.maintenance].tolist()
-    )
+    """The visits in a file, which only its marks tell of. Newest first."""
+    marked = steps.maintenance
+    next_is_marked = np.append(marked[1:], False)
+    marks = zip(steps.times_s[marked].tolist(), next_is_marked[marked].tolist())
     return [_measured(visit, steps) for visit in reversed(_marked(marks))]
 
 
 def _announced(entries: Sequence[AuditEntry]) -> list[Visit]:
+    """Visits from the log's entries for maintenance, which come oldest first."""
     visits: list[Visit] = []
     for entry in entries:
-        ends = entry.action == "maintenance_end"
         going_on = bool(visits) and visits[-1].going_on
         visit = visits.pop() if going_on else Visit(entry.time_s, math.inf)
-        visits.append(
-            Visit(visit.start_s, entry.time_s if ends else math.inf, (*visit.entries, entry))
-        )
+        end_s = entry.time_s if entry.action == "maintenance_end" else math.inf
+        visits.append(Visit(visit.start_s, end_s, (*visit.entries, entry)))
     return visits
 
 
 def _marked(marks: Iterable[tuple[float, bool]]) -> list[Visit]:
-    """From the time of each marked reading, and whether the next reading is marked too."""
+    """Visits from the time of each marked reading, and whether the next one is marked too."""
     visits: list[Visit] = []
     going_on = False
     for time_s, next_is_marked in marks:
@@ -107,20 +103,19 @@ def _marked(marks: Iterable[tuple[float, bool]]) -> list[Visit]:
 
 
 def _merged(visits: Iterable[Visit]) -> list[Visit]:
-    """An announced visit marks its readings too. Those that overlap are one, oldest first."""
+    """Join visits that overlap, as an announced one does with its own marks. Oldest first."""
     merged: list[Visit] = []
     for visit in sorted(visits, key=lambda visit: visit.start_s):
         if merged and visit.start_s <= merged[-1].end_s:
             earlier = merged.pop()
-            visit = Visit(
-                earlier.start_s, max(earlier.end_s, visit.end_s), earlier.entries + visit.entries
-            )
+            end_s = max(earlier.end_s, visit.end_s)
+            visit = Visit(earlier.start_s, end_s, earlier.entries + visit.entries)
         merged.append(visit)
     return merged
 
 
 def _measured(visit: Visit, steps: StoredSteps) -> Visit:
-    """With the shift of each channel that has good readings on both sides."""
+    """The visit, with the shift of each channel that has good readings on both sides."""
     near = steps_between(steps, visit.start_s - REACH_S, visit.end_s + REACH_S)
     shifts = []
     for column in display_order(near.channels):
@@ -135,7 +130,7 @@ def _measured(visit: Visit, steps: StoredSteps) -> Visit:
 
 
 def _level_nearby(distances_s: np.ndarray, values: np.ndarray) -> float | None:
-    """The median of the readings that are nearest on one side, which is where their distance is positive."""
+    """The median of the nearest readings, among those whose distance is positive."""
     outside = distances_s > 0
     if not outside.any():
         return None

@@ -19,10 +19,10 @@ from aglnn_edge.detect.levels import (
 from aglnn_edge.messages import FixedLevel
 from aglnn_edge.record.worked_out import worked_out_column
 
-RED_REASONS = ("harmful", "critical")
-
 
 class Watch(NamedTuple):
+    """The three things that a station's levels follow from, in the order that `detect` takes."""
+
     config: StationConfig
     use: str
     channels: tuple[str, ...]
@@ -39,21 +39,18 @@ class Watch(NamedTuple):
     @property
     def limited(self) -> list[str]:
         """The channels that have a limit, whether they came or not."""
-        found = [
-            measured_channel(level.channel)
-            for level in self.levels
-            if level.reason in ("limit", "critical")
-        ]
+        limits = [level for level in self.levels if level.reason in ("limit", "critical")]
+        found = [measured_channel(level.channel) for level in limits]
         return list(dict.fromkeys([*found, *self.config.limits]))
 
     @property
     def absent(self) -> list[str]:
         """The channels that the config gives a level or a limit, and that never came."""
-        watched = {
-            name for level in self.levels for name in (level.channel, quantity_of(level.channel))
-        }
+        watched = {level.channel for level in self.levels}
+        quantities = {quantity_of(name) for name in watched}
         wanted = dict.fromkeys([*self.config.harmful, *self.config.limits])
-        return [name for name in wanted if name not in watched and name not in self.channels]
+        came = {*watched, *quantities, *self.channels}
+        return [name for name in wanted if name not in came]
 
     def points_of(self, channel: str) -> list[SetPoint]:
         """Its own levels, and those of what is worked out from it."""
@@ -64,18 +61,13 @@ class Watch(NamedTuple):
         ]
 
     def is_past(self, point: SetPoint, columns: Mapping[str, np.ndarray]) -> np.ndarray:
-        """For each row, with no delay. A value that is NaN is past nothing."""
-        values = (
-            columns[point.channel]
-            if point.channel in columns
-            else worked_out_column(point.channel, columns)
-        )
+        """Which rows are beyond the set point, however briefly. NaN is beyond nothing."""
+        if point.channel in columns:
+            values = columns[point.channel]
+        else:
+            values = worked_out_column(point.channel, columns)
         bounds: float | np.ndarray = point.bound
         if point.converted and (thermometer := probe_of("temperature", self.channels)):
-            bounds = np.array(
-                [
-                    point.bound_at(None if np.isnan(one) else one)
-                    for one in columns[thermometer].tolist()
-                ]
-            )
+            temperatures = [None if np.isnan(one) else one for one in columns[thermometer].tolist()]
+            bounds = np.array([point.bound_at(temperature) for temperature in temperatures])
         return point.side * (values - bounds) > 0

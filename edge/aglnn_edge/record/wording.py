@@ -16,21 +16,21 @@ LEVEL_WORDS = {
 
 
 def level_phrases(levels: Sequence[FixedLevel]) -> dict[str, str]:
-    """For each reason that has any, gravest first, its levels: "DO under 3 mg/L; pH under 5.5 or over 10.5"."""
-    phrases = {
-        reason: _phrase([level for level in levels if level.reason == reason])
-        for reason in LEVEL_WORDS
-    }
-    return {reason: phrase for reason, phrase in phrases.items() if phrase}
+    """By reason, gravest first, a phrase such as "DO under 3 mg/L; pH under 5.5 or over 10.5"."""
+    phrases = {}
+    for reason in LEVEL_WORDS:
+        if of_reason := [level for level in levels if level.reason == reason]:
+            phrases[reason] = _phrase(of_reason)
+    return phrases
 
 
 def _phrase(levels: Sequence[FixedLevel]) -> str:
-    sides: dict[str, list[str]] = {level.channel: [] for level in levels}
+    bounds: dict[str, list[str]] = {level.channel: [] for level in levels}
     for level in sorted(levels, key=lambda level: level.bound):
-        sides[level.channel].append(
-            f"{'over' if level.direction == 'rise' else 'under'} {level.bound:g}"
-        )
-    channels = {describe(name): " or ".join(words) for name, words in sides.items()}
-    return "; ".join(
-        f"{channel.label} {words} {channel.unit}".rstrip() for channel, words in channels.items()
-    )
+        side = "over" if level.direction == "rise" else "under"
+        bounds[level.channel].append(f"{side} {level.bound:g}")
+    parts = []
+    for name, words in bounds.items():
+        channel = describe(name)
+        parts.append(f"{channel.label} {' or '.join(words)} {channel.unit}".rstrip())
+    return "; ".join(parts)

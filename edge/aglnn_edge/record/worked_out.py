@@ -1,4 +1,4 @@
-"""Channels that are not measured but follow from others, as un-ionised ammonia does, for whole columns at once."""
+"""Whole columns of the channels that are worked out from others, as un-ionised ammonia is."""
 
 from __future__ import annotations
 
@@ -21,12 +21,9 @@ def worked_out_column(name: str, columns: Mapping[str, Any]) -> np.ndarray:
 
 
 def with_worked_out(steps: StoredSteps, levels: Sequence[FixedLevel]) -> StoredSteps:
-    """With a column for each such channel that has a level, so that its events have a chart. It has only values."""
-    names = [
-        name
-        for name in worked_out(steps.channels)
-        if any(level.channel == name for level in levels)
-    ]
+    """Add the values of each such channel that has a level, so that its events have a chart."""
+    with_levels = {level.channel for level in levels}
+    names = [name for name in worked_out(steps.channels) if name in with_levels]
     if not names:
         return steps
     good = dict(zip(steps.channels, np.where(steps.flags < FAIL, steps.values, np.nan).T))

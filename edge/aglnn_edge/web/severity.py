@@ -8,8 +8,7 @@ import numpy as np
 
 from aglnn_edge.channels import describe
 from aglnn_edge.detect.checks.sensor import FAIL
-from aglnn_edge.messages import Cause, Event
-from aglnn_edge.record.watch import RED_REASONS
+from aglnn_edge.messages import HARM, Cause, Event
 from aglnn_edge.store.codec import StoredSteps
 from aglnn_edge.store.reader import StoredEvent
 from aglnn_edge.times import seconds_of
@@ -46,7 +45,7 @@ def severity(stored: StoredEvent, ordinary: Mapping[str, Ordinary]) -> tuple[flo
 
 def harms_of(event: Event) -> list[Cause]:
     """The causes that passed a harmful level or a critical limit."""
-    return [cause for cause in event.causes if cause.reason in RED_REASONS]
+    return [cause for cause in event.causes if cause.reason in HARM]
 
 
 def extreme_times_s(event: Event) -> list[float]:

@@ -7,14 +7,14 @@ from typing import Iterable, NamedTuple, Sequence
 
 from aglnn_edge.config import SiteConfig
 from aglnn_edge.detect.levels import measured_channel
-from aglnn_edge.messages import Event
+from aglnn_edge.messages import HARM, Event
 from aglnn_edge.notify.pager import Page, pages_a_week
 from aglnn_edge.notify.quieting import Habit
 from aglnn_edge.notify.snooze import like
 from aglnn_edge.record.dates import Dates
 from aglnn_edge.record.figures import Figures, whole_figures, yearly_figures
 from aglnn_edge.record.visits import Visit
-from aglnn_edge.record.watch import RED_REASONS, Watch
+from aglnn_edge.record.watch import Watch
 from aglnn_edge.store.reader import AuditEntry, StoredEvent
 from aglnn_edge.times import WEEK_S
 from aglnn_edge.web.severity import Ordinary, harms_of, severity
@@ -115,11 +115,8 @@ class StationReport(NamedTuple):
     @property
     def harm_watched(self) -> list[str]:
         """The channels that have a harmful level or a critical limit."""
-        return [
-            measured_channel(level.channel)
-            for level in self.watch.levels
-            if level.reason in RED_REASONS
-        ]
+        harmful = [level for level in self.watch.levels if level.reason in HARM]
+        return [measured_channel(level.channel) for level in harmful]
 
     @property
     def harm_checked(self) -> bool:
