@@ -4,6 +4,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 import msgspec
 import onnx
@@ -180,3 +181,21 @@ def test_a_station_is_a_file_a_subfolder_or_a_name_in_the_data(tmp_path):
         ["St. Ives", "named", "weir"], 768
     )
     assert unreadable == {}
+
+
+def test_a_subfolder_that_cannot_be_listed_fails_alone_and_a_hidden_one_is_not_opened(tmp_path, monkeypatch):
+    for name in ("weir", "locked", ".Trash"):
+        write_readings(tmp_path / name / "readings.csv", history())
+    iterdir = Path.iterdir
+
+    def as_another_user(folder):  # root may list any folder, whatever its mode
+        if folder.name in ("locked", ".Trash"):
+            raise PermissionError("Permission denied")
+        return iterdir(folder)
+
+    monkeypatch.setattr(Path, "iterdir", as_another_user)
+
+    stations, unreadable = read_histories(tmp_path, ReadOptions(), [], print)
+
+    assert list(stations) == ["weir"]
+    assert unreadable == {"locked": "Permission denied"}

@@ -18,27 +18,23 @@ _NOT_DATA = (".aglnn", ".toml", ".md")
 
 class Histories(NamedTuple):
     stations: dict[str, Readings]
-    unreadable: dict[
-        str, str
-    ]  # why, by the name of the station that the file or folder would have been
+    unreadable: dict[str, str]  # the reason, by the name that the station would have had
 
 
 def read_histories(
     folder: Path, options: ReadOptions, ignored: Collection[Path], say: Say
 ) -> Histories:
-    """A file or a subfolder is a station, by its own name unless the data give one."""
+    """Read each file or subfolder as a station of that name, unless its data name the stations."""
     blocks: dict[str, list[Readings]] = {}
     unreadable = {}
     for entry in sorted(folder.iterdir()):
-        paths = [
-            path
-            for path in (sorted(entry.iterdir()) if entry.is_dir() else [entry])
-            if _may_be_data(path)
-        ]
-        if not paths or entry.name.startswith((".", "__")) or entry.resolve() in ignored:
+        if entry.name.startswith((".", "__")) or entry.resolve() in ignored:
             continue
         name = entry.name if entry.is_dir() else Path(entry.name.removesuffix(".gz")).stem
         try:
+            paths = _data_files(entry)
+            if not paths:
+                continue
             table = read_files(paths, options.for_station(name))
         except (InputError, OSError) as error:
             unreadable[name] = str(error)
@@ -52,14 +48,16 @@ def read_histories(
         raise InputError(
             f"{folder} holds no readings; give it a file or a subfolder for each station"
         )
-    return Histories(
-        {name: merge(found, say) for name, found in blocks.items() if name not in unreadable},
-        unreadable,
-    )
+    stations = {name: merge(found, say) for name, found in blocks.items() if name not in unreadable}
+    return Histories(stations, unreadable)
+
+
+def _data_files(entry: Path) -> list[Path]:
+    """The file, or the files in the folder, that may hold readings."""
+    paths = sorted(entry.iterdir()) if entry.is_dir() else [entry]
+    return [path for path in paths if _may_be_data(path)]
 
 
 def _may_be_data(path: Path) -> bool:
-    """Excel keeps a ~$ file beside each open workbook."""
-    return not (
-        path.is_dir() or path.name.startswith((".", "~$")) or path.suffix.lower() in _NOT_DATA
-    )
+    hidden = path.name.startswith((".", "~$"))  # Excel keeps a ~$ file beside an open workbook
+    return not (hidden or path.is_dir() or path.suffix.lower() in _NOT_DATA)
