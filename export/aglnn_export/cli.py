@@ -15,17 +15,13 @@ if TYPE_CHECKING:
     from aglnn_export.export import Stage, Variant
     from aglnn_training.run import Run
 
-_HEADINGS = (
-    "stage",
-    "stored",
-    "non-zero",
-    "FLOPs/window",
-    "PR-AUC",
-    "ROC-AUC",
-    "next-step error",
-    "3-hour error",
-)
 _ROW = "{:<14}{:>11}{:>11}{:>15}{:>9}{:>9}{:>17}{:>14}"
+_SIZE_HEADINGS = ("stored", "non-zero", "FLOPs/window")
+_METRIC_HEADINGS = ("PR-AUC", "ROC-AUC", "next-step error", "3-hour error")
+
+variant_option = click.option(
+    "--variant", type=click.Choice(["light", "full"]), default="light", show_default=True
+)
 
 
 @click.command()
@@ -33,7 +29,7 @@ _ROW = "{:<14}{:>11}{:>11}{:>15}{:>9}{:>9}{:>17}{:>14}"
 @click.option(
     "--out", required=True, type=OUTPUT_FILE, help="The bundle to write, such as model.aglnn."
 )
-@click.option("--variant", type=click.Choice(["light", "full"]), default="light", show_default=True)
+@variant_option
 @click.option(
     "--engine", type=click.Choice(["tensorrt"]), help="Also build and check an engine for this GPU."
 )
@@ -45,20 +41,20 @@ _ROW = "{:<14}{:>11}{:>11}{:>15}{:>9}{:>9}{:>17}{:>14}"
 def export(
     run_folder: Path, out: Path, variant: Variant, engine: str | None, against: Path | None
 ) -> None:
-    """Make a model bundle from the training run in the folder RUN, and say what it would change."""
+    """Make a model bundle from the training run in the folder RUN, and say what it changes."""
     from aglnn_edge.model import STARTER_PATH
     from aglnn_edge.model.bundle import read_bundle, write_bundle
     from aglnn_export.compare import report
     from aglnn_training.run import Run
 
-    run, old = Run.load(run_folder), read_bundle(against or STARTER_PATH)
+    run = Run.load(run_folder)
+    old = read_bundle(against or STARTER_PATH)
     bundle, stages = export_with_progress(run, variant)
     write_bundle(bundle, out)
     old_name = against.name if against else "the starter"
     for steps in run.stations:
-        click.echo(
-            "\n".join(report(old, bundle, old_name, steps, run.settings.config(steps.station)))
-        )
+        for line in report(old, bundle, old_name, steps, run.settings.config(steps.station)):
+            click.echo(line)
     click.echo(f"\n{stages}")
     click.echo(
         f"Wrote {out}: model {bundle.id}, checked against torch and the operators of TensorRT 8.5."
@@ -76,13 +72,15 @@ def export_with_progress(run: Run, variant: Variant) -> tuple[Bundle, str]:
     stages: list[Stage] = []
     with showing_progress("fine-tuning") as report:
         bundle = exporting.export(run, variant, stages.append, report)
-    lines = [_ROW.format(*_HEADINGS)]
+    lines = [_ROW.format("stage", *_SIZE_HEADINGS, *_METRIC_HEADINGS)]
     for stage in stages:
-        counts = (f"{count:,}" for count in stage.size.values())
-        lines.append(_ROW.format(stage.name, *counts, *map(figure, stage.validation.values())))
+        counts = [f"{count:,}" for count in stage.size.values()]
+        metrics = [figure(value) for value in stage.validation.values()]
+        lines.append(_ROW.format(stage.name, *counts, *metrics))
     if variant == "light":
-        saved = {name: 1 - stages[-1].size[name] / count for name, count in stages[0].size.items()}
+        full, light = stages[0].size, stages[-1].size
+        parameters, flops = (1 - light[name] / full[name] for name in ("parameters", "flops"))
         lines.append(
-            f"Light has {saved['parameters']:.0%} fewer stored parameters and {saved['flops']:.0%} fewer FLOPs."
+            f"Light has {parameters:.0%} fewer stored parameters and {flops:.0%} fewer FLOPs."
         )
     return bundle, "\n".join(lines)

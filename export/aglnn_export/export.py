@@ -42,20 +42,22 @@ def export(
     on_stage: Callable[[Stage], None] = lambda _: None,
     report: Report = lambda *_: None,
 ) -> Bundle:
-    """Raises, and so gives nothing to write, unless the graph passes every check."""
+    """The run's network as a bundle. Raises `AglnnError` if its graph fails any check."""
     settings, recipe = run.settings, run.settings.recipe
     prepare_torch(settings.seed)
     for name, network in lighten(run.network, run.dataset, recipe, settings.seed, report):
-        stage = Stage(
-            name, measure_size(network), measure(network, run.dataset, "validation", recipe)
-        )
+        validation = measure(network, run.dataset, "validation", recipe)
+        stage = Stage(name, measure_size(network), validation)
         on_stage(stage)
         if variant == "full":
             break
 
-    graph, shape = step_graph(network), network.shape
+    graph = step_graph(network)
     check_portable(graph)
-    parts = {"validation": stage.validation, "test": measure(network, run.dataset, "test", recipe)}
+    test = measure(network, run.dataset, "test", recipe)
+    metrics = {f"validation_{name}": value for name, value in stage.validation.items()}
+    metrics |= {f"test_{name}": value for name, value in test.items()}
+    shape = network.shape
     manifest = Manifest(
         format=FORMAT_VERSION,
         recipe=recipe.name,
@@ -67,33 +69,30 @@ def export(
         hidden=shape.hidden,
         thresholds=calibrate(network, run.dataset.as_recorded(), recipe),
         graph_sha256=hashlib.sha256(graph).hexdigest(),
-        reference=[],
+        reference=[],  # filled in below, since only a bundle can be run
         size=stage.size,
-        metrics={
-            f"{part}_{name}": value
-            for part, metrics in parts.items()
-            for name, value in metrics.items()
-        },
+        metrics=metrics,
         origin=settings.origin,
         distance_gain=recipe.distance_gain,
     )
     backend = CpuBackend(Bundle(manifest, graph))
     check_against_torch(backend, network, settings.features, max(run.stations, key=len))
-    return Bundle(
-        msgspec.structs.replace(
-            manifest, reference=reference.outputs(backend, shape.width).tolist()
-        ),
-        graph,
-    )
+    outputs = reference.outputs(backend, shape.width).tolist()
+    return Bundle(msgspec.structs.replace(manifest, reference=outputs), graph)
 
 
 def lighten(
     full: AGLNN, dataset: Dataset, recipe: Recipe, seed: int, report: Report = lambda *_: None
 ) -> Iterator[tuple[str, AGLNN]]:
-    """Each stage on the way to AG-LNN-light. The last two change the network in place; `full` stays as it is."""
+    """The name and the network of each stage on the way to AG-LNN-light.
+
+    `full` stays as it is. The last three stages are one object, so use each before the next.
+    """
     yield "full", full
-    yield "halved", (halved := halve(full, nested=recipe.light_share > 0))
-    yield "gates merged", (light := merge_gates(halved))
+    halved = halve(full, nested=recipe.light_share > 0)
+    yield "halved", halved
+    light = merge_gates(halved)
+    yield "gates merged", light
     zero_small_weights(light)
     yield "pruned", light
     fine_tune(light, dataset, recipe, seed, report)
@@ -101,7 +100,7 @@ def lighten(
 
 
 def measure_size(network: AGLNN) -> dict[str, int]:
-    """FLOPs are those of the matrix products in one window of seven channels, zeros included."""
+    """Its weights, and the FLOPs of its matrix products in one window of seven channels."""
     with torch.no_grad(), FlopCounterMode(display=False) as counter:
         features = torch.ones(1, WINDOW, len(PAPER_CHANNELS), network.shape.width)
         prediction = network(features, torch.ones(1, WINDOW), scored=1)

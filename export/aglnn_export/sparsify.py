@@ -26,6 +26,7 @@ def zero_small_weights(network: AGLNN) -> None:
 
 
 def fine_tune(network: AGLNN, dataset: Dataset, recipe: Recipe, seed: int, report: Report) -> None:
+    """Train in place, with each weight that is zero held there. Ctrl-C leaves no result."""
     recipe = msgspec.structs.replace(
         recipe,
         learning_rate=recipe.fine_tuning_rate,
@@ -39,10 +40,11 @@ def fine_tune(network: AGLNN, dataset: Dataset, recipe: Recipe, seed: int, repor
     network.to(prepare_torch(seed))
     for layer in _matrices(network):
         parametrize.register_parametrization(layer, "weight", _Masked(layer.weight != 0))
-    result = fit(network, dataset, recipe, seed + 1, report)
+    seed += 1  # so that it meets other synthetic events than training did
+    result = fit(network, dataset, recipe, seed, report)
     if network.outlook and not result.interrupted:
-        futures = dataset.futures(np.random.default_rng(seed + 1))
-        fit_outlook(network, futures, recipe.outlook_fine_tuning, 0, seed + 1)
+        futures = dataset.futures(np.random.default_rng(seed))
+        fit_outlook(network, futures, recipe.outlook_fine_tuning, 0, seed)
     for layer in _matrices(network):
         parametrize.remove_parametrizations(layer, "weight")
     network.cpu()

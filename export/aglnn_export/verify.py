@@ -1,4 +1,4 @@
-"""Checks a step graph before it may leave: that every board can run it, and that it is the trained network."""
+"""Checks that every board can run a step graph, and that it is the trained network."""
 
 from __future__ import annotations
 
@@ -18,55 +18,43 @@ from aglnn_training.model.network import AGLNN
 
 # From docs/operators.md of onnx-tensorrt 8.5-GA. JetPack 5 has no later parser.
 TENSORRT_8_5_OPERATORS = {
-    "Abs", "Add", "Cast", "Clip", "Concat", "Constant", "Div", "Exp", "Expand", "Gather", "Gemm", "Identity", "Log",
-    "MatMul", "Max", "Min", "Mul", "Neg", "ReduceMax", "ReduceMean", "ReduceSum", "Relu", "Reshape", "Shape",
-    "Sigmoid", "Slice", "Split", "Sqrt", "Sub", "Tanh", "Transpose", "Unsqueeze", "Where",
+    "Abs", "Add", "Cast", "Clip", "Concat", "Constant", "Div", "Exp", "Expand", "Gather", "Gemm",
+    "Identity", "Log", "MatMul", "Max", "Min", "Mul", "Neg", "ReduceMax", "ReduceMean", "ReduceSum",
+    "Relu", "Reshape", "Shape", "Sigmoid", "Slice", "Split", "Sqrt", "Sub", "Tanh", "Transpose",
+    "Unsqueeze", "Where",
 }  # fmt: skip
 CHECKED_ROWS = 6 * WINDOW
+# Gaps that are cut into those rows, a window apart, in case they have none of their own.
+LOST_ROW = 2 * WINDOW
+OUTAGE_ROWS = range(3 * WINDOW, 3 * WINDOW + 20)
+DEAD_CHANNEL_ROWS = slice(4 * WINDOW, 4 * WINDOW + 30)
 
 
 def check_portable(graph: bytes) -> None:
+    """Raise if some board or back end could not run the graph."""
     model = onnx.load_from_string(graph)
     onnx.checker.check_model(model, full_check=True)
-    tensors = [
-        *model.graph.initializer,
-        *(a.t for node in model.graph.node for a in node.attribute if a.HasField("t")),
-    ]
-    foreign = {node.op_type for node in model.graph.node} - TENSORRT_8_5_OPERATORS
-    names = tuple(value.name for value in (*model.graph.input, *model.graph.output))
-    faults = {
-        f"TensorRT 8.5 is not known to run {', '.join(sorted(foreign))}": bool(foreign),
-        f"it is not opset {OPSET}": [(entry.domain, entry.version) for entry in model.opset_import]
-        != [("", OPSET)],
-        f"it is not IR version {IR_VERSION}": model.ir_version != IR_VERSION,
-        "it has weights in another file": any(tensor.external_data for tensor in tensors),
-        "it has 64-bit floats": any(
-            tensor.data_type == onnx.TensorProto.DOUBLE for tensor in tensors
-        ),
-        f"its inputs and outputs are {', '.join(names)}": names != INPUT_NAMES + OUTPUT_NAMES,
-    }
-    for fault, found in faults.items():
-        if found:
-            raise AglnnError(f"the exported graph was not written: {fault}")
+    if fault := _portability_fault(model):
+        raise AglnnError(f"the exported graph was not written: {fault}")
 
 
 @torch.no_grad()
 def check_against_torch(
     backend: Backend, network: AGLNN, spec: FeatureSpec, readings: Readings
 ) -> float:
-    """Hold the rolling step against each window unrolled from zero. Returns the largest difference."""
+    """Raise unless the graph, step by step, gives what the network gives for each whole window.
+
+    Returns the largest difference.
+    """
     _, inputs, delta = features_of(with_gaps(readings), spec)
     rolled = backend.open().advance(inputs, delta).table[WINDOW - 1 :]
-    features, gaps = (
-        torch.from_numpy(part).float().unfold(0, WINDOW, 1).movedim(-1, 1)
-        for part in (inputs, delta)
-    )
-    event, heads, attention, raw_lambda, context = network(features, gaps, scored=1)
+    features = _windows(inputs)
+    event, heads, attention, raw_lambda, context = network(features, _windows(delta), scored=1)
     heads = network.with_outlook(heads, features[:, -1:], context)
     parts = [event, raw_lambda[:, -1:].clamp(*LAMBDA_BOUNDS), attention[:, -1], heads.flatten(1)]
     unrolled = torch.cat(parts, 1).numpy()
     difference = float((np.abs(rolled - unrolled) / np.maximum(np.abs(unrolled), 1)).max())
-    if not difference <= TOLERANCE:
+    if not difference <= TOLERANCE:  # NaN fails too
         raise AglnnError(
             f"the exported graph was not written: it differs from the network by {difference:.2g}"
         )
@@ -74,8 +62,34 @@ def check_against_torch(
 
 
 def with_gaps(readings: Readings) -> Readings:
-    """The newest real rows, less a reading, an outage and a stretch of one channel, in case they have no gaps."""
+    """The newest rows that hold values, less one reading, an outage and some of one channel."""
     rows = np.flatnonzero(np.isfinite(readings.values).any(axis=1))[-CHECKED_ROWS:]
-    readings = readings[np.delete(rows, [2 * WINDOW, *range(3 * WINDOW, 3 * WINDOW + 20)])]
-    readings.values[4 * WINDOW : 4 * WINDOW + 30, 0] = np.nan
+    readings = readings[np.delete(rows, [LOST_ROW, *OUTAGE_ROWS])]
+    readings.values[DEAD_CHANNEL_ROWS, 0] = np.nan
     return readings
+
+
+def _portability_fault(model: onnx.ModelProto) -> str | None:
+    graph = model.graph
+    if foreign := {node.op_type for node in graph.node} - TENSORRT_8_5_OPERATORS:
+        return f"TensorRT 8.5 is not known to run {', '.join(sorted(foreign))}"
+    if [(entry.domain, entry.version) for entry in model.opset_import] != [("", OPSET)]:
+        return f"it is not opset {OPSET}"
+    if model.ir_version != IR_VERSION:
+        return f"it is not IR version {IR_VERSION}"
+    attributes = (attribute for node in graph.node for attribute in node.attribute)
+    constants = [attribute.t for attribute in attributes if attribute.HasField("t")]
+    tensors = [*graph.initializer, *constants]
+    if any(tensor.external_data for tensor in tensors):
+        return "it has weights in another file"
+    if any(tensor.data_type == onnx.TensorProto.DOUBLE for tensor in tensors):
+        return "it has 64-bit floats"
+    names = tuple(value.name for value in (*graph.input, *graph.output))
+    if names != INPUT_NAMES + OUTPUT_NAMES:
+        return f"its inputs and outputs are {', '.join(names)}"
+    return None
+
+
+def _windows(rows: np.ndarray) -> torch.Tensor:
+    """Every window of [rows, ...], as [windows, steps, ...]."""
+    return torch.from_numpy(rows).float().unfold(0, WINDOW, 1).movedim(-1, 1)

@@ -23,12 +23,8 @@ def write_curves(fit: Fit, folder: Path) -> None:
     for axes, (title, names) in zip(figure.subplots(1, len(PANELS)), PANELS.items(), strict=True):
         for name in table.columns.intersection(names):
             known = table.dropna(subset=name)
-            axes.plot(
-                known["epoch"],
-                known[name],
-                ".-",
-                label=name.removeprefix("validation_").replace("_", " "),
-            )
+            legend = name.removeprefix("validation_").replace("_", " ")
+            axes.plot(known["epoch"], known[name], ".-", label=legend)
         axes.axvline(fit.best_epoch, color="grey", linestyle=":", label="kept")
         axes.set(title=title, xlabel="epoch")
         axes.legend()

@@ -1,6 +1,7 @@
 """Muon: momentum whose update is made nearly orthogonal.
 
-`torch.optim.Muon` works in bfloat16, which most CPUs only emulate, some 35 times slower. This one stays in float32.
+`torch.optim.Muon` works in bfloat16, which most CPUs only emulate, some 35 times slower. This one
+stays in float32.
 """
 
 from __future__ import annotations
@@ -11,7 +12,9 @@ import torch
 from torch import Tensor
 
 MOMENTUM = 0.9
-NEWTON_SCHULZ, ITERATIONS = (3.4445, -4.775, 2.0315), 5  # Keller Jordan's coefficients
+# Keller Jordan's coefficients and number of steps for the Newton-Schulz iteration.
+NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
+ITERATIONS = 5
 ADAM_RMS = 0.2  # updates are as large as AdamW's, so that both can take one learning rate
 
 
@@ -33,13 +36,13 @@ class Muon(torch.optim.Optimizer):
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:
+    """The matrix, with all its singular values brought near to 1."""
     if matrix.shape[0] > matrix.shape[1]:
-        return _orthogonalised(matrix.T).T
+        return _orthogonalised(matrix.T).T  # which has the smaller Gram matrix
     linear, cubic, quintic = NEWTON_SCHULZ
     matrix = matrix / matrix.norm().clamp(min=1e-7)
     for _ in range(ITERATIONS):
         gram = matrix @ matrix.T
-        matrix = torch.addmm(
-            matrix, torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic), matrix, beta=linear
-        )
+        higher_terms = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
+        matrix = torch.addmm(matrix, higher_terms, matrix, beta=linear)
     return matrix

@@ -1,4 +1,4 @@
-"""Shows training's progress on stderr: a bar in a terminal, and a line now and then in a log."""
+"""Shows training's progress on stderr: a bar in a terminal, or a line now and then in a log."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ def figure(value: float | None) -> str:
 
 @contextmanager
 def showing_progress(title: str) -> Iterator[Report]:
+    """Gives the function that training is to call after each epoch."""
     console = Console(stderr=True)
     columns = (
         TextColumn(title),
@@ -27,19 +28,18 @@ def showing_progress(title: str) -> Iterator[Report]:
         TimeRemainingColumn(),
         TextColumn("{task.description}"),
     )
-    with Progress(
-        *columns, console=console, disable=not console.is_terminal, transient=True
-    ) as bar:
-        task = bar.add_task("", total=None)
+    bar = Progress(*columns, console=console, disable=not console.is_terminal, transient=True)
+    task = bar.add_task("", total=None)
 
-        def report(record: Record, epochs: int) -> None:
-            bar.update(task, advance=1, total=epochs)
-            if "validation_pr_auc" in record:
-                news = f"loss {figure(record['loss'])}, validation PR-AUC {figure(record['validation_pr_auc'])}"
-                bar.update(task, description=news)
-                if not console.is_terminal:
-                    console.out(
-                        f"{title}: epoch {record['epoch']} of {epochs}, {news}", highlight=False
-                    )
+    def report(record: Record, epochs: int) -> None:
+        bar.update(task, advance=1, total=epochs)
+        if "validation_pr_auc" not in record:
+            return
+        loss, pr_auc = figure(record["loss"]), figure(record["validation_pr_auc"])
+        news = f"loss {loss}, validation PR-AUC {pr_auc}"
+        bar.update(task, description=news)
+        if not console.is_terminal:
+            console.out(f"{title}: epoch {record['epoch']} of {epochs}, {news}", highlight=False)
 
+    with bar:
         yield report

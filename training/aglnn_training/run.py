@@ -1,4 +1,4 @@
-"""A training run: a network with all that export needs to carry on from it, and its folder on disk."""
+"""A training run and its folder: a network, with all that export needs to carry on from it."""
 
 from __future__ import annotations
 
@@ -27,8 +27,11 @@ from aglnn_training.model.network import AGLNN
 from aglnn_training.recipes import Recipe
 
 RUN_VERSION = 2
-SETTINGS, WEIGHTS, HISTORY = "settings.json", "weights.safetensors", "history.npz"
-_ARRAYS = ("times_s", "values", "maintenance", "labels")
+SETTINGS = "settings.json"
+WEIGHTS = "weights.safetensors"
+HISTORY = "history.npz"
+_ARRAYS = ("times_s", "values", "maintenance", "labels")  # of each station in the history
+# What the readers of those three files raise if one is damaged.
 _DAMAGE = (
     OSError,
     ValueError,
@@ -68,7 +71,10 @@ class RunSettings(msgspec.Struct, frozen=True):
 
 
 def _migrate(saved: dict[str, Any]) -> None:
-    """Bring the settings of version 1 up to date. Its histories lack the values outside a configured span."""
+    """Bring the settings of version 1 up to date, in place.
+
+    It gets no station configs: its histories already lack the values outside a configured span.
+    """
     recipe = saved["recipe"]
     recipe.update(attribution_weight=recipe.pop("blame_weight"), **_VERSION_1_RECIPE)
     saved.update(configs={}, version=RUN_VERSION)
@@ -78,13 +84,12 @@ def _read_settings(path: Path) -> RunSettings:
     saved = msgspec.json.decode(path.read_bytes(), type=dict[str, Any])
     if saved["version"] == 1:
         _migrate(saved)
-    if saved["version"] == RUN_VERSION:
-        settings = msgspec.convert(
-            saved, RunSettings, dec_hook=lambda duration, seconds: duration(seconds)
-        )
-        if settings.features.known:
-            return settings
-    raise ValueError("another release made it")
+    if saved["version"] != RUN_VERSION:
+        raise ValueError("another release made it")
+    settings = msgspec.convert(saved, RunSettings, dec_hook=lambda kind, seconds: kind(seconds))
+    if not settings.features.known:
+        raise ValueError("another release made it")
+    return settings
 
 
 def open_dataset(
@@ -116,50 +121,55 @@ class Run:
         """Write the run folder. The settings go last, so a folder that has them is whole."""
         (folder / SETTINGS).unlink(missing_ok=True)
         save_weights(self.network, folder / WEIGHTS)
-        arrays: dict[str, Any] = {"stations": [readings.station for readings in self.stations]}
-        for index, readings in enumerate(self.stations):
-            fields = {name: getattr(readings, name) for name in ("channels", *_ARRAYS)}
-            arrays |= {
-                f"{index}/{name}": array for name, array in fields.items() if array is not None
-            }
-        with replacing(folder / HISTORY) as draft:
-            np.savez_compressed(draft, allow_pickle=False, **arrays)
+        _save_history(self.stations, folder / HISTORY)
         write_json(self.settings, folder / SETTINGS)
 
     @classmethod
     def load(cls, folder: Path) -> Run:
         if not (folder / SETTINGS).is_file():
             raise InputError(
-                f"{folder} is not a training run: it has no {SETTINGS}; `aglnn-edge train --out` makes one"
+                f"{folder} is not a training run: it has no {SETTINGS}; "
+                "`aglnn-edge train --out` makes one"
             )
         try:
             settings = _read_settings(folder / SETTINGS)
             network = AGLNN(settings.architecture)
             network.load_state_dict(load_file(folder / WEIGHTS))
-            with np.load(folder / HISTORY) as saved:
-                stations = [
-                    Readings(
-                        name,
-                        tuple(saved[f"{index}/channels"].tolist()),
-                        *(saved.get(f"{index}/{a}") for a in _ARRAYS),
-                    )
-                    for index, name in enumerate(saved["stations"].tolist())
-                ]
+            stations = _load_history(folder / HISTORY)
         except _DAMAGE as error:
-            raise InputError(
-                f"cannot use the run {folder}: {str(error).splitlines()[0]}; train again"
-            ) from None
+            reason = str(error).partition("\n")[0]
+            raise InputError(f"cannot use the run {folder}: {reason}; train again") from None
         return cls(settings, network, stations)
 
 
-def save_weights(network: AGLNN, path: Path) -> None:
+def _save_history(stations: Sequence[Readings], path: Path) -> None:
+    arrays: dict[str, Any] = {"stations": [readings.station for readings in stations]}
+    for index, readings in enumerate(stations):
+        for name in ("channels", *_ARRAYS):
+            if (array := getattr(readings, name)) is not None:
+                arrays[f"{index}/{name}"] = array
     with replacing(path) as draft:
-        save_file(
-            {name: weights.contiguous() for name, weights in network.state_dict().items()}, draft
-        )
+        np.savez_compressed(draft, allow_pickle=False, **arrays)
+
+
+def _load_history(path: Path) -> list[Readings]:
+    stations = []
+    with np.load(path) as saved:
+        for index, station in enumerate(saved["stations"].tolist()):
+            channels = tuple(saved[f"{index}/channels"].tolist())
+            arrays = {name: saved.get(f"{index}/{name}") for name in _ARRAYS}
+            stations.append(Readings(station, channels, **arrays))
+    return stations
+
+
+def save_weights(network: AGLNN, path: Path) -> None:
+    tensors = {name: weights.contiguous() for name, weights in network.state_dict().items()}
+    with replacing(path) as draft:
+        save_file(tensors, draft)
         draft.chmod(0o644)  # safetensors makes it private
 
 
 def write_json(value: object, path: Path) -> None:
+    encoded = msgspec.json.encode(value, enc_hook=float)  # a `Duration` is saved as its seconds
     with replacing(path) as draft:
-        draft.write_bytes(msgspec.json.format(msgspec.json.encode(value, enc_hook=float)) + b"\n")
+        draft.write_bytes(msgspec.json.format(encoded) + b"\n")

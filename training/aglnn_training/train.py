@@ -70,15 +70,17 @@ def train(
     site: SiteConfig | None = None,
     report: Report = lambda *_: None,
 ) -> Trained:
-    """Fit a network. The field recipe starts from the starter model's weights, unless `from_scratch`.
+    """Fit a network. The field recipe starts from the starter's weights, unless `from_scratch`.
 
-    `initial` holds other weights for a run from scratch to begin with, such as those of an earlier stage.
+    `initial` holds other weights for a run from scratch to begin with, such as an earlier stage's.
+    `pooled` makes a general model of many stations, as the starter is.
     """
-    site, device = site or SiteConfig(), prepare_torch(seed)
+    device = prepare_torch(seed)
+    site = site or SiteConfig()
     configs = {readings.station: site.station(readings.station) for readings in histories}
     stations = [as_steps(readings, configs[readings.station]) for readings in histories]
     from_starter = recipe.name == FIELD.name and not from_scratch
-    marked = any(map(harmless_patterns, stations))
+    marked = any(harmless_patterns(readings) for readings in stations)
     if from_starter:
         rate = MARKED_LEARNING_RATE if marked else FROM_STARTER_LEARNING_RATE
         recipe = msgspec.structs.replace(
@@ -87,84 +89,76 @@ def train(
     dataset = open_dataset(stations, recipe, pooled, configs)
     network = AGLNN(recipe.architecture(dataset.spec.width))
     if weights_path := STARTER_WEIGHTS if from_starter else initial:
-        network.load_state_dict(
-            network.state_dict() | load_file(weights_path)
-        )  # an earlier stage has no outlook
+        # An earlier stage has no outlook, so the new network's own weights fill that in.
+        network.load_state_dict(network.state_dict() | load_file(weights_path))
     starter = copy.deepcopy(network.to(device))
+
     result = fit(network, dataset, recipe, seed, report)
     if from_starter:
         _average(network, starter, MARKED_STARTER_SHARE if marked else STARTER_SHARE)
     if recipe.outlook:
-        fit_outlook(
-            network,
-            dataset.futures(np.random.default_rng(seed)),
-            recipe.outlook,
-            recipe.light_share,
-            seed,
-        )
+        futures = dataset.futures(np.random.default_rng(seed))
+        fit_outlook(network, futures, recipe.outlook, recipe.light_share, seed)
     if from_starter:
-        _average(
-            network.get_submodule("outlook"),
-            starter.get_submodule("outlook"),
-            OUTLOOK_STARTER_SHARE,
-        )
+        outlook = network.get_submodule("outlook")
+        _average(outlook, starter.get_submodule("outlook"), OUTLOOK_STARTER_SHARE)
+
     metrics = {part: measure(network, dataset, part, recipe) for part in ("validation", "test")}
     origin = {
         "aglnn_edge": __version__,
         "seed": seed,
-        "started_from": "starter"
-        if from_starter
-        else f"weights {_hash(initial.read_bytes())}"
-        if initial
-        else "scratch",
+        "started_from": _starting_point(from_starter, initial),
         "best_epoch": result.best_epoch,
         "stations": [_describe(readings) for readings in stations],
     }
-    run = Run(
-        RunSettings(recipe, network.shape, dataset.spec, seed, pooled, origin, configs),
-        network.cpu(),
-        stations,
-    )
-    run.dataset = dataset
+    settings = RunSettings(recipe, network.shape, dataset.spec, seed, pooled, origin, configs)
+    run = Run(settings, network.cpu(), stations)
+    run.dataset = dataset  # so that export need not make it again
     return Trained(run, result, metrics)
-
-
-def _average(trained: nn.Module, starter: nn.Module, starter_share: float) -> None:
-    for weights, before in zip(
-        trained.state_dict().values(), starter.state_dict().values(), strict=True
-    ):
-        weights.lerp_(before, starter_share)
 
 
 def measure(network: AGLNN, dataset: Dataset, part: Part, recipe: Recipe) -> Record:
     """The metrics of the score and of the outlook, on rows that were held back."""
     futures = dataset.held_back_futures(part) if network.outlook else []
-    return {
-        **evaluate(network, getattr(dataset, part), recipe),
-        "error_3h": outlook_error(network, futures),
-    }
+    examples = dataset.validation if part == "validation" else dataset.test
+    return {**evaluate(network, examples, recipe), "error_3h": outlook_error(network, futures)}
 
 
 def as_steps(readings: Readings, config: StationConfig) -> Readings:
     """The steps that the live detector would make of these rows."""
-    resampler = Resampler(
-        readings.station, config.interval and float(config.interval), ResamplerState()
-    )
+    interval_s = float(config.interval) if config.interval else None
+    resampler = Resampler(readings.station, interval_s, ResamplerState())
     parts = [resampler.push(readings), resampler.close()]
-    if parts[0] is readings:
+    if parts[0] is readings:  # each row is a step already
         return readings
     times_s = np.concatenate([part.times_s for part in parts])
+    values = [realign(part.values, part.channels, readings.channels, np.nan) for part in parts]
+    maintenance = [
+        np.zeros(len(part), bool) if part.maintenance is None else part.maintenance
+        for part in parts
+    ]
     return replace(
         readings,
         times_s=times_s,
-        values=np.vstack(
-            [realign(part.values, part.channels, readings.channels, np.nan) for part in parts]
-        ),
-        maintenance=np.concatenate(
-            [np.zeros(len(p), bool) if p.maintenance is None else p.maintenance for p in parts]
-        ),
+        values=np.vstack(values),
+        maintenance=np.concatenate(maintenance),
         labels=readings.labels_of_steps(times_s),
     )
+
+
+def _average(trained: nn.Module, starter: nn.Module, starter_share: float) -> None:
+    """Move the trained weights, in place, that share of the way back to the starter's."""
+    starting = starter.state_dict()
+    for name, weights in trained.state_dict().items():
+        weights.lerp_(starting[name], starter_share)
+
+
+def _starting_point(from_starter: bool, initial: Path | None) -> str:
+    if from_starter:
+        return "starter"
+    if initial:
+        return f"weights {_hash(initial.read_bytes())}"
+    return "scratch"
 
 
 def _describe(readings: Readings) -> dict[str, object]:

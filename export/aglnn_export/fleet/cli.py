@@ -15,6 +15,8 @@ from aglnn_edge.config import load_config
 from aglnn_edge.errors import AglnnError, InputError
 from aglnn_edge.inputs.options import ReadOptions
 from aglnn_edge.wording.text import escaped, plural
+from aglnn_export.cli import variant_option
+from aglnn_training.cli import epochs_option, recipe_option, seed_option
 from aglnn_training.recipes import RECIPES
 
 if TYPE_CHECKING:
@@ -52,21 +54,10 @@ def fleet() -> None:
     type=click.IntRange(min=1),
     help="Local processes. Default: what cores and memory allow.",
 )
-@click.option(
-    "--recipe", "recipe_name", type=click.Choice(list(RECIPES)), default="field", show_default=True
-)
-@click.option("--variant", type=click.Choice(["light", "full"]), default="light", show_default=True)
-@click.option(
-    "--seed",
-    type=click.IntRange(0, 2**32 - 1),
-    default=0,
-    help="The same seed gives the same models.",
-)
-@click.option(
-    "--epochs",
-    type=click.IntRange(min=1),
-    help="At most this many. Default: the recipe's own number.",
-)
+@recipe_option
+@variant_option
+@seed_option
+@epochs_option
 @config_option
 @read_options
 def train(
@@ -96,25 +87,21 @@ def train(
     from aglnn_export.fleet.registry import Registry
     from aglnn_export.fleet.worker import TrainingConfig
 
-    histories = read_histories(
-        folder, reading, {path.resolve() for path in (out, baseline) if path}, _say
-    )
+    model_folders = {path.resolve() for path in (out, baseline) if path}
+    histories = read_histories(folder, reading, model_folders, _say)
     out.mkdir(parents=True, exist_ok=True)  # now, so that a bad path costs no training
     training = TrainingConfig(RECIPES[recipe_name].adjusted(epochs), variant, seed)
     dispatcher = Dispatcher(
         Registry(out), Registry(baseline) if baseline else None, training, site, scheduler, workers
     )
-    total, outcomes = len(histories.stations) + len(histories.unreadable), []
-    _say(
-        f"Working on {plural(total, 'station')}"
-        + (f" with the workers of {scheduler}" if scheduler else "")
-    )
+    total = len(histories.stations) + len(histories.unreadable)
+    where = f" with the workers of {scheduler}" if scheduler else ""
+    _say(f"Working on {plural(total, 'station')}{where}")
+    outcomes = []
     for outcome in dispatcher.run(histories):
         outcomes.append(outcome)
-        _say(
-            f"[{len(outcomes)}/{total}] {outcome.station}: {outcome.result}"
-            + f": {outcome.why}" * bool(outcome.why)
-        )
+        why = f": {outcome.why}" if outcome.why else ""
+        _say(f"[{len(outcomes)}/{total}] {outcome.station}: {outcome.result}{why}")
     for name in dispatcher.carry_over():
         _say(f"{name} is copied from the baseline, since nothing takes its place")
     _echo_outcomes(sorted(outcomes))
@@ -127,7 +114,7 @@ def _say(line: str) -> None:
 
 
 def _echo_outcomes(outcomes: list[Outcome]) -> None:
-    """A column that no station fills is left out."""
+    """Print a table of the outcomes, without the columns that no station fills."""
     header = ["station", "result", "model", "old PR-AUC", "new PR-AUC", "why"]
     rows = [
         [f"{cell:.3f}" if isinstance(cell, float) else cell for cell in outcome]

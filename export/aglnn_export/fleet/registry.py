@@ -28,14 +28,15 @@ class Ledger(msgspec.Struct):
 
 class Registry:
     def __init__(self, folder: Path) -> None:
-        self.folder, self._ledger = folder, Ledger()
-        with suppress(
-            FileNotFoundError, msgspec.DecodeError
-        ):  # without it, every station is simply made again
+        self.folder = folder
+        self._ledger = Ledger()
+        # With no ledger, every station is simply trained again.
+        with suppress(FileNotFoundError, msgspec.DecodeError):
             self._ledger = msgspec.json.decode((folder / LEDGER).read_bytes(), type=Ledger)
         if self._ledger.version != VERSION:
             raise InputError(
-                f"{folder / LEDGER} has version {self._ledger.version}; this program reads {VERSION}"
+                f"{folder / LEDGER} has version {self._ledger.version}; "
+                f"this program reads {VERSION}"
             )
 
     def bundle(self, station: str) -> Bundle | None:

@@ -1,4 +1,4 @@
-"""What a worker does for one station. All that it needs arrives in the job, and it touches no file."""
+"""What a worker does for one station. It touches no file: all that it needs is in the job."""
 
 from __future__ import annotations
 
@@ -19,9 +19,8 @@ from aglnn_export.export import Variant, export
 from aglnn_training.recipes import Recipe
 from aglnn_training.train import STARTER_WEIGHTS, as_steps, train
 
-_TORCH = (
-    threading.Lock()
-)  # its random state belongs to the process, so two stations at once would not be repeatable
+# Torch's random state belongs to the process, so two stations at once would not be repeatable.
+_TORCH = threading.Lock()
 
 
 @cache
@@ -42,19 +41,13 @@ class TrainingJob(msgspec.Struct):
     config: StationConfig
     training: TrainingConfig
     baseline: Bundle | None = None
-    candidate: Bundle | None = (
-        None  # made earlier from the same data, so that only the comparison is left
-    )
+    candidate: Bundle | None = None  # made earlier from the same data, so it needs no training
 
     def fingerprint(self) -> str:
         """A hash of all that shapes the model. A file's name, date or layout does not."""
         readings, config = self.readings, self.config
-        settings = [
-            self.training,
-            readings.channels,
-            config.interval and float(config.interval),
-            config.sensors,
-        ]
+        interval_s = float(config.interval) if config.interval else None
+        settings = [self.training, readings.channels, interval_s, config.sensors]
         digest = hashlib.sha256(msgspec.json.encode(settings, order="sorted"))
         for column in (readings.times_s, readings.values, readings.labels, readings.maintenance):
             digest.update(b"none" if column is None else np.ascontiguousarray(column).data)
@@ -68,10 +61,15 @@ class JobResult(msgspec.Struct):
 
 
 def run_job(job: TrainingJob) -> JobResult | str:
-    """The better model, or why there is none. An exception would put a traceback in the worker's log."""
-    training = job.training
-    if training.release != release():
-        return f"its worker has aglnn-edge {release()}, not {training.release}; install the same on every machine"
+    """The better of the new model and the baseline, or why there is none.
+
+    A failure is returned, since an exception would put a traceback in the worker's log.
+    """
+    if job.training.release != release():
+        return (
+            f"its worker has aglnn-edge {release()}, not {job.training.release}; "
+            "install the same on every machine"
+        )
     try:
         with _TORCH:
             bundle = job.candidate or _train(job)
@@ -79,14 +77,13 @@ def run_job(job: TrainingJob) -> JobResult | str:
         return str(error)
     if job.baseline is None:
         return JobResult(bundle)
-    old, new = held_back_skills(
-        [job.baseline, bundle], as_steps(job.readings, job.config), job.config
-    )
+    steps = as_steps(job.readings, job.config)
+    old, new = held_back_skills([job.baseline, bundle], steps, job.config)
     return JobResult(bundle if new.beats(old) else job.baseline, old.pr_auc, new.pr_auc)
 
 
 def _train(job: TrainingJob) -> Bundle:
-    training, site = job.training, SiteConfig(defaults=job.config)
-    return export(
-        train([job.readings], training.recipe, seed=training.seed, site=site).run, training.variant
-    )
+    training = job.training
+    site = SiteConfig(defaults=job.config)
+    trained = train([job.readings], training.recipe, seed=training.seed, site=site)
+    return export(trained.run, training.variant)

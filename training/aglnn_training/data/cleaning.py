@@ -21,7 +21,7 @@ DEAD_SHARE = 0.5  # a channel that misses this share of its points is left to mi
 STEEP_SIGMAS = 3
 LEAST_SIGMA_POINTS = 8  # fewer say too little about σ
 
-# The Kalman model. The sizes of its noises are shares of the week's standard deviation.
+# The paper's Kalman model. Its noises are shares of the week's standard deviation.
 TRANSITION = 0.95
 PROCESS_SIGMAS = 0.05
 OBSERVATION_SIGMAS = 0.10
