@@ -1,11 +1,12 @@
 """The figures of docs/research/detection.md and forecast.md, as Markdown tables.
 
-    python benchmarks/detection.py DATA water       # real water that no model has trained on
-    python benchmarks/detection.py DATA gross       # the same, with gross changes added
-    python benchmarks/detection.py DATA cases       # labelled stations, against nearest neighbour
-    python benchmarks/detection.py DATA cases --site   # the same, with a model trained on each history
+    python benchmarks/detection.py DATA water         # real water that no model has trained on
+    python benchmarks/detection.py DATA gross         # the same, with gross changes added
+    python benchmarks/detection.py DATA cases         # labelled stations, beside nearest neighbour
+    python benchmarks/detection.py DATA cases --site  # the same, with a model of each history
 
-DATA holds clean tables as `unseen/*.csv.gz`, `waters/*.csv.gz` and `cases/*/{history,live,truth}.csv.gz`.
+DATA holds clean tables as `unseen/*.csv.gz`, `waters/*.csv.gz` and
+`cases/*/{history,live,truth}.csv.gz`.
 """
 
 from __future__ import annotations
@@ -25,31 +26,24 @@ import aglnn_edge
 from aglnn_edge.evaluation import measures
 from aglnn_edge.times import DAY_S, HOUR_S, WEEK_S
 
+# What a gross change takes each channel to, from its usual value.
 GROSS = {
     "do": lambda usual: 1.0,
     "ph": lambda usual: usual - 2.5,
     "conductivity": lambda usual: 3 * usual,
 }
-RISES_S = (0, 16 * HOUR_S, 7 * DAY_S)  # at once, inside an outage, and over a week
+UNSEEN_RISE_S = 16 * HOUR_S  # this one comes inside an outage
+RISES_S = (0, UNSEEN_RISE_S, 7 * DAY_S)
+PAST_S = 4 * WEEK_S  # of real water before the change
+HELD_S = 2 * DAY_S
+TRIES = 50  # to find a start with enough readings around it
+LEAST_PAST_READINGS = 100
+LEAST_HELD_READINGS = 8
+LEAST_RANGES = 2  # a change is gross only if it is this many times the past's whole range
+LOWEST_VALUE = 0.1  # a probe that reads 0 might be taken for dead
 
-
-def detect(readings, model=None):
-    """Each step's score, alarm and light, and every revision of every event."""
-    pieces = list(aglnn_edge.Detector(model).stream(readings))
-    steps = [(step.score, step.alarm, step.level) for piece in pieces for step in piece.decisions]
-    return pd.DataFrame(steps, columns=["score", "alarm", "light"]), [
-        e for piece in pieces for e in piece.events
-    ]
-
-
-def figures_of(steps, readings, label):
-    steps, interval_s = steps.tail(len(label)), np.median(np.diff(readings.times_s))
-    score, alarm = steps["score"].fillna(steps["score"].min()).to_numpy(), steps["alarm"].to_numpy()
-    found = measures.measure(score, alarm, label, interval_s)
-    paged = measures.measure(
-        score, alarm & (steps["light"] != "green").to_numpy(), label, interval_s
-    )
-    return {**found, "paged_caught": paged["alarm_caught"]}
+NEIGHBOURS = 10
+NEIGHBOUR_ROWS = 5000  # of the history, at most
 
 
 def read(path):
@@ -57,31 +51,42 @@ def read(path):
 
 
 def gross_trials(readings, rng):
-    """Whether each gross change, added after four real weeks and held for two days, turned red in its channel."""
-    times_s = readings.times_s
-    for name in (name for name in readings.channels if name in GROSS):
+    """For each channel and each kind of rise, whether a gross change turned red in that channel."""
+    starts_s = readings.times_s[readings.times_s > readings.times_s[0] + PAST_S]
+    for name in readings.channels:
+        if name not in GROSS:
+            continue
         for rise_s in RISES_S:
-            for start_s in rng.choice(times_s[times_s > times_s[0] + 4 * WEEK_S], 50):
-                trial = readings[
-                    (times_s >= start_s - 4 * WEEK_S) & (times_s < start_s + rise_s + 2 * DAY_S)
-                ]
-                values, since_s = trial.column(name), trial.times_s - start_s
-                past, held = (
-                    values[rows & np.isfinite(values)] for rows in (since_s < 0, since_s >= rise_s)
-                )
-                if (
-                    len(past) < 100
-                    or len(held) < 8
-                    or abs(GROSS[name](np.median(past)) - np.median(past)) < 2 * np.ptp(past)
-                ):
-                    continue
-                share = np.clip((since_s + 1) / max(rise_s, 1), 0, 1)
-                values[:] = np.maximum(
-                    values + share * (GROSS[name](np.median(past)) - np.median(past)), 0.1
-                )
-                events = detect(trial[(share == 0) | (share == 1) | (rise_s != RISES_S[1])])[1]
-                yield any(event.level == "red" and name in event.channels for event in events)
-                break
+            for start_s in rng.choice(starts_s, TRIES):
+                trial = with_gross_change(readings, name, start_s, rise_s)
+                if trial is not None:
+                    yield turns_red(trial, name)
+                    break
+
+
+def with_gross_change(readings, name, start_s, rise_s):
+    """The readings around `start_s`, with the change added. None if they are not fit for it."""
+    since_s = readings.times_s - start_s
+    around = (since_s >= -PAST_S) & (since_s < rise_s + HELD_S)
+    trial, since_s = readings[around], since_s[around]
+    values = trial.column(name)
+    past = values[np.isfinite(values) & (since_s < 0)]
+    held = values[np.isfinite(values) & (since_s >= rise_s)]
+    if len(past) < LEAST_PAST_READINGS or len(held) < LEAST_HELD_READINGS:
+        return None
+    size = GROSS[name](np.median(past)) - np.median(past)
+    if abs(size) < LEAST_RANGES * np.ptp(past):
+        return None
+    risen = np.clip((since_s + 1) / max(rise_s, 1), 0, 1)
+    values[:] = np.maximum(values + risen * size, LOWEST_VALUE)
+    if rise_s == UNSEEN_RISE_S:
+        return trial[(risen == 0) | (risen == 1)]
+    return trial
+
+
+def turns_red(readings, name):
+    events = (event for piece in aglnn_edge.Detector().stream(readings) for event in piece.events)
+    return any(event.level == "red" and name in event.channels for event in events)
 
 
 def water(path):
@@ -97,47 +102,64 @@ def water(path):
 
 
 def nearest_neighbour(history, live):
-    """The mean distance to the 10 nearest of 5,000 history rows, in each channel's change and departure."""
+    """Each live row's mean distance to the nearest rows of the history."""
     from sklearn.neighbors import NearestNeighbors
 
     def features(table):
+        """Each channel's last change, and its departure from the last day."""
         table = table[live.columns].ffill().bfill()
-        return pd.concat(
-            [table.diff(), table - table.rolling(96, min_periods=1).median().shift()], axis=1
-        ).fillna(0)
+        departure = table - table.rolling(96, min_periods=1).median().shift()
+        return pd.concat([table.diff(), departure], axis=1).fillna(0).to_numpy()
 
-    past, now = features(history).to_numpy(), features(live).to_numpy()
+    past = features(history)
     sizes = np.abs(past)
-    scale = np.quantile(sizes, 0.9, axis=0) + np.nan_to_num(
-        np.where(sizes > 0, sizes, np.inf).min(axis=0), posinf=1
-    )
-    nearest = NearestNeighbors(n_neighbors=10).fit(past[:: len(past) // 5000 + 1] / scale)
-    return nearest.kneighbors(now / scale)[0].mean(axis=1)
+    smallest = np.nan_to_num(np.where(sizes > 0, sizes, np.inf).min(axis=0), posinf=1)
+    scale = np.quantile(sizes, 0.9, axis=0) + smallest
+    sample = past[:: len(past) // NEIGHBOUR_ROWS + 1]
+    nearest = NearestNeighbors(n_neighbors=NEIGHBOURS).fit(sample / scale)
+    distances, _ = nearest.kneighbors(features(live) / scale)
+    return distances.mean(axis=1)
 
 
 def site_model(history):
+    """A model of that file, made with the commands that a user would run."""
+
+    def aglnn(*words):
+        subprocess.run([sys.executable, "-m", "aglnn_edge", *words], check=True, stdout=sys.stderr)
+
     with tempfile.TemporaryDirectory() as folder:
-        for words in (
-            ["train", history, "--out", f"{folder}/run"],
-            ["export", f"{folder}/run", "--out", f"{folder}/m"],
-        ):
-            subprocess.run(
-                [sys.executable, "-m", "aglnn_edge", *words], check=True, stdout=sys.stderr
-            )
-        return aglnn_edge.load_model(Path(folder, "m"))
+        run, bundle = Path(folder, "run"), Path(folder, "model.aglnn")
+        aglnn("train", history, "--out", run)
+        aglnn("export", run, "--out", bundle)
+        return aglnn_edge.load_model(bundle)
+
+
+def detector_figures(readings, label, model):
+    """The measures of the last steps, which are those that `label` covers."""
+    pieces = aglnn_edge.Detector(model).stream(readings)
+    decisions = [
+        (step.score, step.alarm, step.level) for piece in pieces for step in piece.decisions
+    ]
+    steps = pd.DataFrame(decisions, columns=["score", "alarm", "light"]).tail(len(label))
+    score = steps["score"].fillna(steps["score"].min()).to_numpy()
+    alarm = steps["alarm"].to_numpy()
+    paged = alarm & (steps["light"] != "green").to_numpy()
+    interval_s = np.median(np.diff(readings.times_s))
+    found = measures.measure(score, alarm, label, interval_s)
+    found["paged_caught"] = measures.measure(score, paged, label, interval_s)["alarm_caught"]
+    return found
 
 
 def case(folder, site):
+    """The figures of one labelled station, for the detector and for nearest neighbour."""
     history, live, truth = (
         pd.read_csv(folder / f"{name}.csv.gz", index_col=0) for name in ("history", "live", "truth")
     )
-    readings, label = read(folder / "live.csv.gz"), truth["label"].to_numpy(bool)
-    found = figures_of(
-        detect(readings, site_model(folder / "history.csv.gz") if site else None)[0],
-        readings,
-        label,
-    )
-    peer = measures.measure(nearest_neighbour(history, live)[-len(label) :], label, label, 1)
+    label = truth["label"].to_numpy(bool)
+    model = site_model(folder / "history.csv.gz") if site else None
+    found = detector_figures(read(folder / "live.csv.gz"), label, model)
+    peer_score = nearest_neighbour(history, live)[-len(label) :]
+    peer = measures.measure(peer_score, label, label, 1)  # only its ranking is used, not its alarms
     names = ("caught", "pr_auc", "alarm_caught", "paged_caught", "false_per_week", "false_time")
     return {
         **{name: found[name] for name in names},
@@ -159,9 +181,9 @@ def main():
         paths = [*unseen, *sorted(args.data.glob("waters/*.csv.gz"))]
         print(*with_intervals({path.name: water(path) for path in paths}), sep="\n")
     elif args.table == "gross":
-        red = [
-            found for path in unseen for found in gross_trials(read(path), np.random.default_rng(0))
-        ]
+        red = []
+        for path in unseen:
+            red += gross_trials(read(path), np.random.default_rng(0))
         print(f"{sum(red)} of {len(red)} gross changes turned red.")
     else:
         lives = sorted(args.data.glob("cases/*/live.csv.gz"))

@@ -1,9 +1,10 @@
-"""How long `status --mqtt` and the fleet's dashboard take to answer, with 200 simulated boards of two stations each.
+"""How long `status --mqtt` and the fleet's dashboard take to answer for 200 simulated boards.
 
     python benchmarks/fleet.py
 
-It starts a Mosquitto of its own, and leaves there the retained statuses that the boards would. One client answers
-for them all. `status` is timed from the start of its process. It exits with 1 if a median is over the target.
+It starts a Mosquitto of its own, and leaves there the retained statuses of the boards, which have
+two stations each. One client answers for them all. `status` is timed from the start of its process.
+It exits with 1 if a median is over the target.
 """
 
 from __future__ import annotations
@@ -29,26 +30,32 @@ from support.broker import Mosquitto, free_port
 from support.browser import fetch
 from support.programs import CLI, aglnn
 
-BOARDS, RUNS, TARGET_S = 200, 7, 1.0
+BOARDS = 200
+RUNS = 7
+TARGET_S = 1.0
 
 
-def median_s(action: Callable[[], str]) -> float:
+def stations_of(board: str) -> list[str]:
+    return [f"{board} intake", f"{board} outfall"]
+
+
+def median_s(ask: Callable[[], str]) -> float:
+    """The time that `ask` takes to give an answer that names the last station."""
+    last_station = stations_of(f"board-{BOARDS - 1}")[-1]
     times_s = []
     for _ in range(RUNS):
         start_s = time.perf_counter()
-        assert f"board-{BOARDS - 1} outfall" in action()
+        assert last_station in ask()
         times_s.append(time.perf_counter() - start_s)
     return statistics.median(times_s)
 
 
 def answer_for_the_boards(url: str) -> None:
     def answer(client: Client, _data: object, message: MQTTMessage) -> None:
-        name, command = (
-            message.topic.split("/")[1],
-            msgspec.json.decode(message.payload, type=DeviceCommand),
-        )
-        reply = Answer(command.id, stations=[f"{name} intake", f"{name} outfall"])
-        client.publish(f"aglnn-device/{name}/answer", msgspec.json.encode(reply))
+        board = message.topic.split("/")[1]
+        command = msgspec.json.decode(message.payload, type=DeviceCommand)
+        reply = Answer(command.id, stations=stations_of(board))
+        client.publish(f"aglnn-device/{board}/answer", msgspec.json.encode(reply))
 
     endpoint = Endpoint.resolve(url)
     client = endpoint.client()
@@ -58,44 +65,44 @@ def answer_for_the_boards(url: str) -> None:
     client.loop_start()
 
 
+def retained_by(board: str) -> dict[str, object]:
+    """What a healthy board leaves on the broker, by topic."""
+    retained: dict[str, object] = {
+        f"aglnn-device/{board}/status": DeviceStatus(board, True, "ok", model="m"),
+        f"aglnn-device/{board}/pushed": Pushed({"": "m"}),
+    }
+    for station in stations_of(board):
+        status = StationStatus(station, "ok", "", "green", board, "m", "installed")
+        retained[f"aglnn/{station}/status"] = status
+    return retained
+
+
+def overview_s(url: str, state: str) -> float:
+    port = free_port()
+    command = [*CLI, "dashboard", "--mqtt", url, "--http", str(port), "--state-dir", state]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as dashboard:
+        try:
+            assert dashboard.stderr
+            dashboard.stderr.readline()  # it says where it serves
+            return median_s(lambda: fetch(f"http://127.0.0.1:{port}/").text)
+        finally:
+            dashboard.terminate()
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, Mosquitto(Path(scratch)) as broker:
         answer_for_the_boards(broker.url)
-        client, port = broker.client(), free_port()
-        for name in (f"board-{number}" for number in range(BOARDS)):
-            retained: dict[str, object] = {
-                f"aglnn-device/{name}/status": DeviceStatus(name, True, "ok", model="m"),
-                f"aglnn-device/{name}/pushed": Pushed({"": "m"}),
-            }
-            for station in (f"{name} intake", f"{name} outfall"):
-                retained[f"aglnn/{station}/status"] = StationStatus(
-                    station, "ok", "", "green", name, "m", "installed"
-                )
-            for topic, status in retained.items():
+        client = broker.client()
+        for number in range(BOARDS):
+            for topic, status in retained_by(f"board-{number}").items():
                 client.send(topic, msgspec.json.encode(status), retain=True)
-        found = {"status --mqtt": median_s(lambda: aglnn("status", "--mqtt", broker.url).stdout)}
-        command = [
-            *CLI,
-            "dashboard",
-            "--mqtt",
-            broker.url,
-            "--http",
-            str(port),
-            "--state-dir",
-            scratch,
-        ]
-        with subprocess.Popen(command, stderr=subprocess.PIPE) as dashboard:
-            try:
-                assert dashboard.stderr
-                dashboard.stderr.readline()  # it says where it serves
-                found["overview"] = median_s(lambda: fetch(f"http://127.0.0.1:{port}/").text)
-            finally:
-                dashboard.terminate()
-    print(
-        describe_hardware(),
-        *(f"{name}: {time_s:.2f} s" for name, time_s in found.items()),
-        sep="\n",
-    )
+        found = {
+            "status --mqtt": median_s(lambda: aglnn("status", "--mqtt", broker.url).stdout),
+            "overview": overview_s(broker.url, scratch),
+        }
+    print(describe_hardware())
+    for name, time_s in found.items():
+        print(f"{name}: {time_s:.2f} s")
     sys.exit(max(found.values()) > TARGET_S)
 
 

@@ -1,4 +1,4 @@
-"""CPU time and peak memory of each interface that takes a file, on small and large inputs. Linux only.
+"""CPU time and peak memory of each interface that takes a file, by its size. Linux only.
 
 python benchmarks/scaling.py
 """
@@ -38,18 +38,15 @@ INTERFACES = {
 
 
 def cost(words: tuple[str, ...], folder: str) -> str:
-    with Path(folder, "log").open("w+") as log:
-        _, status, used = os.wait4(
-            subprocess.Popen([sys.executable, *words], cwd=folder, stdout=log, stderr=log).pid, 0
-        )
-        log.seek(0)
-        if status:
-            click.echo(log.readlines()[-1], err=True, nl=False)
-    return (
-        "refused"
-        if status
-        else f"{used.ru_utime + used.ru_stime:.1f} s, {used.ru_maxrss // 1024} MB"
-    )
+    """The CPU time and peak memory of Python with these arguments, as a cell of the table."""
+    log_path = Path(folder, "log")
+    with log_path.open("w") as log:
+        process = subprocess.Popen([sys.executable, *words], cwd=folder, stdout=log, stderr=log)
+        _, status, used = os.wait4(process.pid, 0)  # unlike `wait`, it gives the peak memory
+    if status:
+        click.echo(log_path.read_text().rstrip().rpartition("\n")[2], err=True)
+        return "refused"
+    return f"{used.ru_utime + used.ru_stime:.1f} s, {used.ru_maxrss // 1024} MB"
 
 
 @click.command(help=__doc__)

@@ -2,8 +2,8 @@
 
     PYTHONPATH=tests python benchmarks/service_load.py
 
-Throughput is given per second of the service's own CPU time, so other work on the machine does not lower it. The
-latency, start-up and `status` figures are wall-clock times, and need a quiet machine.
+Throughput is given per second of the service's own CPU time, so other work on the machine does not
+lower it. The latency, start-up and `status` figures are wall-clock times, and need a quiet machine.
 """
 
 import os
@@ -26,33 +26,53 @@ from support.broker import Mosquitto
 from support.programs import aglnn
 from support.service import Service, cpu_s, memory_mb, other_model
 
-PAST_ROWS = 480
-PAST_DAYS = PAST_ROWS / 96
+DAY_ROWS = 96
+PAST_ROWS = 5 * DAY_ROWS  # sent first, so that every station is past its warm-up
+PATIENCE_S = 900
+COMMAND_RUNS = 9
+DISK_WRITES = 500
+ROUND_TRIPS_A_SECOND = 100
+BURST = 10  # readings between two looks at the clock; a sleep is too coarse to pace each one
+RESTING_CPU_SHARE = 0.05
 
 
 def show(name, figure):
     print(f"{name:<58}{figure}", flush=True)
 
 
+def show_percentiles(name, times_ms):
+    p50, p99 = np.percentile(times_ms, [50, 99])
+    show(f"{name}, p50 and p99", f"{p50:.2f} and {p99:.2f} ms")
+
+
+def show_memory(holding, service):
+    show(f"memory with {holding}", f"{memory_mb(service.process):.0f} MB")
+
+
 def await_scored(service, count):
-    service.wait_for(
-        lambda queries: queries.device().counters.get("scored", 0) >= count, timeout_s=900
-    )
+    def all_scored(queries):
+        return queries.device().counters.get("scored", 0) >= count
+
+    service.wait_for(all_scored, timeout_s=PATIENCE_S)
     service.wait_for(lambda queries: not queries.device().outbox)
 
 
 def send_past(service, broker, stations):
     for readings in stations:
-        broker.publish(
-            station_topic(readings.station, "readings"),
-            msgspec.json.encode(list(messages(readings[:PAST_ROWS]))),
-        )
+        payload = msgspec.json.encode(list(messages(readings[:PAST_ROWS])))
+        broker.publish(station_topic(readings.station, "readings"), payload)
     broker.flush()
     await_scored(service, PAST_ROWS * len(stations))
 
 
+def cpu_share(service, over_s):
+    before_s = cpu_s(service.process)
+    time.sleep(over_s)
+    return (cpu_s(service.process) - before_s) / over_s
+
+
 def use_bytecode(folder):
-    """An install has it. A checkout may not, and compiling at each start costs time and several MB."""
+    """Compile the program once, as an install does. Compiling at a start costs time and memory."""
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ["PYTHONPYCACHEPREFIX"] = str(folder / "bytecode")
     aglnn("run", "--state-dir", folder / "unused", "--model", folder / "missing", status=2)
@@ -60,7 +80,7 @@ def use_bytecode(folder):
 
 def measure_command(name, run):
     times_s = []
-    for _ in range(9):
+    for _ in range(COMMAND_RUNS):
         started_s = time.monotonic()
         run()
         times_s.append(time.monotonic() - started_s)
@@ -68,35 +88,36 @@ def measure_command(name, run):
 
 
 def measure_disk(folder):
-    """Each score waits for one such write, so no latency can be lower."""
+    """Time a synced write. Each score waits for one, so no latency can be lower."""
     times_ms = []
     with (folder / "probe").open("wb", buffering=0) as file:
-        for _ in range(500):
+        for _ in range(DISK_WRITES):
             started_s = time.perf_counter()
             file.write(bytes(4096))
             os.fdatasync(file.fileno())
             times_ms.append((time.perf_counter() - started_s) * 1000)
-    show(
-        "one synced write, p50 and p99",
-        "{:.2f} and {:.2f} ms".format(*np.percentile(times_ms, [50, 99])),
-    )
+    show_percentiles("one synced write", times_ms)
 
 
 def measure_throughput(service, broker, stations, rate):
     """One reading a message, the stations in turn, offered at a steady rate."""
     topics = [station_topic(readings.station, "readings") for readings in stations]
-    rounds = zip(
-        *(map(msgspec.json.encode, messages(readings[PAST_ROWS:])) for readings in stations)
-    )
-    queue = [pair for payloads in rounds for pair in zip(topics, payloads)]
-    started_s, cpu_before_s = time.monotonic(), cpu_s(service.process)
+    feeds = [messages(readings[PAST_ROWS:]) for readings in stations]
+    queue = [
+        (topic, msgspec.json.encode(message))
+        for turn in zip(*feeds)
+        for topic, message in zip(topics, turn)
+    ]
+    started_s = time.monotonic()
+    cpu_before_s = cpu_s(service.process)
     for number, (topic, payload) in enumerate(queue):
-        if number % 10 == 0:
+        if number % BURST == 0:
             time.sleep(max(0.0, started_s + number / rate - time.monotonic()))
         broker.publish(topic, payload)
     broker.flush()
     await_scored(service, sum(map(len, stations)))
-    elapsed_s, spent_s = time.monotonic() - started_s, cpu_s(service.process) - cpu_before_s
+    elapsed_s = time.monotonic() - started_s
+    spent_s = cpu_s(service.process) - cpu_before_s
     show(f"readings a second, one a message, offered {rate:,.0f}", f"{len(queue) / elapsed_s:,.0f}")
     show("  per second of the service's CPU time", f"{len(queue) / spent_s:,.0f}")
 
@@ -105,20 +126,45 @@ def measure_start_and_rest(service, idle_s):
     service.stop()
     started_s = time.monotonic()
     service.start()
-    show(
-        "ready after a restart",
-        f"{time.monotonic() - started_s:.2f} s ({cpu_s(service.process):.2f} s of CPU)",
-    )
-    while True:  # until every detector is restored
-        before_s = cpu_s(service.process)
-        time.sleep(1)
-        if cpu_s(service.process) - before_s < 0.05:
-            break
-    before_s = cpu_s(service.process)
-    time.sleep(idle_s)
-    show("idle CPU", f"{(cpu_s(service.process) - before_s) / idle_s:.2%}")
+    ready_s = time.monotonic() - started_s
+    show("ready after a restart", f"{ready_s:.2f} s ({cpu_s(service.process):.2f} s of CPU)")
+    while cpu_share(service, 1) >= RESTING_CPU_SHARE:
+        pass  # it is still restoring its detectors
+    show("idle CPU", f"{cpu_share(service, idle_s):.2%}")
     measure_command("status", lambda: service.command("status"))
     measure_command("--help", lambda: aglnn("--help"))
+
+
+def measure_one_station(folder, url, seconds):
+    with Service(folder / "one", url) as service, Connection(Endpoint.resolve(url)) as broker:
+        times_us = time_round_trips(broker, round(ROUND_TRIPS_A_SECOND * seconds))
+        show_percentiles("publish to score when idle", np.divide(times_us, 1000))
+        show_memory("one station", service)
+
+
+def measure_one_model(folder, url, stations, rate, seconds):
+    endpoint = Endpoint.resolve(url)
+    with Service(folder / "many", url) as service:
+        with Connection(endpoint) as broker:
+            before_s = cpu_s(service.process)
+            send_past(service, broker, stations)
+            pace = len(stations) * PAST_ROWS / (cpu_s(service.process) - before_s)
+            show(f"readings per second of CPU time, in lists of {PAST_ROWS}", f"{pace:,.0f}")
+        with Connection(endpoint) as broker:
+            measure_throughput(service, broker, stations, rate)
+        show_memory(f"{len(stations)} stations on one model", service)
+        measure_start_and_rest(service, seconds)
+
+
+def measure_own_models(folder, url, stations):
+    models = folder / "models"
+    for number, readings in enumerate(stations):
+        # Each has another threshold, so that no two stations can share a model.
+        other_model(models / bundle_name(readings.station), red=100.0 + number)
+    with Service(folder / "fleet", url, "--model", models) as service:
+        with Connection(Endpoint.resolve(url)) as broker:
+            send_past(service, broker, stations)
+        show_memory(f"{len(stations)} stations on {len(stations)} models", service)
 
 
 @click.command(help=__doc__)
@@ -135,7 +181,7 @@ def measure_start_and_rest(service, idle_s):
     help="A folder on the disk to measure.",
 )
 def main(count, rate, seconds, parent):
-    days = PAST_DAYS + rate * seconds / count / 96
+    days = (PAST_ROWS + rate * seconds / count) / DAY_ROWS
     stations = [
         simulate_station(days, seed=seed, station=f"station-{seed}") for seed in range(count)
     ]
@@ -145,37 +191,9 @@ def main(count, rate, seconds, parent):
         use_bytecode(folder)
         measure_disk(folder)
         with Mosquitto(folder, "max_inflight_messages 500") as mosquitto:
-            endpoint = Endpoint.resolve(mosquitto.url)
-            with Service(folder / "one", mosquitto.url) as service, Connection(endpoint) as broker:
-                p50, p99 = (
-                    np.percentile(time_round_trips(broker, round(100 * seconds)), [50, 99]) / 1000
-                )
-                show("publish to score when idle, p50 and p99", f"{p50:.2f} and {p99:.2f} ms")
-                show("memory with one station", f"{memory_mb(service.process):.0f} MB")
-            with Service(folder / "many", mosquitto.url) as service:
-                with Connection(endpoint) as broker:
-                    before_s = cpu_s(service.process)
-                    send_past(service, broker, stations)
-                    pace = count * PAST_ROWS / (cpu_s(service.process) - before_s)
-                    show(
-                        f"readings per second of CPU time, in lists of {PAST_ROWS}", f"{pace:,.0f}"
-                    )
-                with Connection(endpoint) as broker:
-                    measure_throughput(service, broker, stations, rate)
-                show(
-                    f"memory with {count} stations on one model",
-                    f"{memory_mb(service.process):.0f} MB",
-                )
-                measure_start_and_rest(service, seconds)
-            for number, readings in enumerate(stations):
-                other_model(folder / "models" / bundle_name(readings.station), red=100.0 + number)
-            with Service(folder / "fleet", mosquitto.url, "--model", folder / "models") as service:
-                with Connection(endpoint) as broker:
-                    send_past(service, broker, stations)
-                show(
-                    f"memory with {count} stations on {count} models",
-                    f"{memory_mb(service.process):.0f} MB",
-                )
+            measure_one_station(folder, mosquitto.url, seconds)
+            measure_one_model(folder, mosquitto.url, stations, rate, seconds)
+            measure_own_models(folder, mosquitto.url, stations)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
-"""What real stations would have told the person on call, with no config: the table of docs/research/stations.md.
+"""What real stations would have told the person on call, with no config.
 
     python benchmarks/stations.py FILE...
 
 Each file is a clean table of one station. Files whose names share their first word make one row.
+It prints the table of docs/research/stations.md.
 """
 
 import sys
@@ -18,7 +19,9 @@ from aglnn_edge.notify.pager import replay
 from aglnn_edge.times import WEEK_S
 
 TOPICS = ("harm", "warning", "forecast", "change", "probe")
-LASTING_READINGS, LASTING_S = 3, 1800  # harm that must be red by now, whatever the delay
+# Harm that has lasted both of these must be red, whatever the delay.
+LASTING_READINGS = 3
+LASTING_S = 1800
 
 
 def topic(event):
@@ -38,15 +41,16 @@ def lasting_harm(results, levels):
         rows = np.flatnonzero(results.flags[:, column] < FAIL)
         values = pd.Series(results.values[rows, column])
         past = values < level.bound if level.direction == "fall" else values > level.bound
-        runs = pd.Series(results.times_s[rows]).groupby((past != past.shift()).cumsum())
-        lasted = (runs.cumcount() >= LASTING_READINGS - 1) & (
-            runs.obj - runs.transform("first") >= LASTING_S
-        )
+        times_s = pd.Series(results.times_s[rows])
+        runs = times_s.groupby((past != past.shift()).cumsum())
+        enough_readings = runs.cumcount() + 1 >= LASTING_READINGS
+        lasted = enough_readings & (times_s - runs.transform("first") >= LASTING_S)
         lasting[rows[past & lasted]] = True
     return lasting
 
 
 def counts(path):
+    """One station's pages by topic, and its numbers of weeks and of steps of each sort."""
     (readings,) = aglnn_edge.to_readings(aglnn_edge.read_file(path))
     detector = aglnn_edge.Detector()
     results = detector.push(readings)
@@ -60,15 +64,10 @@ def counts(path):
 
 
 def row(name, found):
-    pages = (f"{found[each] / found['weeks']:.2f}" for each in TOPICS)
-    cells = (
-        name,
-        found["stations"],
-        f"{found['weeks']:,.0f}",
-        *pages,
-        f"{found['red'] / found['steps']:.0%}",
-    )
-    return f"| {' | '.join(map(str, cells))} |"
+    weeks = found["weeks"]
+    pages = " | ".join(f"{found[each] / weeks:.2f}" for each in TOPICS)
+    red_share = found["red"] / found["steps"]
+    return f"| {name} | {found['stations']} | {weeks:,.0f} | {pages} | {red_share:.0%} |"
 
 
 def main():

@@ -1,9 +1,10 @@
-"""What the service writes to its card in a year, and the CPU time that a lone reading takes. Linux only.
+"""What the service writes to its card in a year, and the CPU time of a lone reading. Linux only.
 
     PYTHONPATH=tests python benchmarks/wear.py
 
-A real service gets a station's readings one at a time, so each has a commit of its own. It then idles for five minutes.
-The bytes are those that the kernel counts for its process, without the file system's journal.
+A real service gets a station's readings one at a time, so each has a commit of its own. It then
+idles for five minutes. The bytes are those that the kernel counts for its process, without the file
+system's journal.
 """
 
 import re
@@ -16,20 +17,17 @@ from aglnn_edge.times import DAY_S, MINUTE_S
 from support.broker import Mosquitto
 from support.service import Service, cpu_s, send
 
-PAST_DAYS, READINGS = 40, 600
+PAST_DAYS = 40  # sent first, so that the detector's saved state has its full size
+READINGS = 600
 PAUSE_S = 0.1  # for the service to finish with a reading
 IDLE_S = 5 * MINUTE_S
 YEAR_S = 365 * DAY_S
 
 
 def written(service):
-    return int(
-        re.search(
-            r"^write_bytes: (\d+)",
-            Path(f"/proc/{service.process.pid}/io").read_text(),
-            re.MULTILINE,
-        )[1]
-    )
+    """The bytes that the service has written so far."""
+    counters = Path(f"/proc/{service.process.pid}/io").read_text()
+    return int(re.search(r"^write_bytes: (\d+)", counters, re.MULTILINE)[1])
 
 
 def main():
@@ -40,7 +38,8 @@ def main():
         with Service(Path(scratch), broker.url) as service:
             send(client, readings[:past])
             client.wait("aglnn/weir/score", past)
-            before, before_s = written(service), cpu_s(service.process)
+            before = written(service)
+            before_s = cpu_s(service.process)
             for row in range(past, len(readings)):
                 send(client, readings[row : row + 1], per_message=1)
                 time.sleep(PAUSE_S)
@@ -49,13 +48,11 @@ def main():
             before = written(service)
             time.sleep(IDLE_S)
             idle_gb = (written(service) - before) / IDLE_S * YEAR_S / 1e9
-    print(
-        f"a reading writes {reading_bytes / 1000:.0f} kB; an idle service writes {idle_gb:.1f} GB a year"
-    )
+    reading_kb = reading_bytes / 1000
+    print(f"a reading writes {reading_kb:.0f} kB; an idle service writes {idle_gb:.1f} GB a year")
     for minutes in (15, 1):
-        print(
-            f"a station at {minutes} min adds {reading_bytes * YEAR_S / (minutes * MINUTE_S) / 1e9:.1f} GB a year"
-        )
+        year_gb = reading_bytes * YEAR_S / (minutes * MINUTE_S) / 1e9
+        print(f"a station at {minutes} min adds {year_gb:.1f} GB a year")
     print(f"a reading takes {reading_us:.0f} µs of CPU time")
 
 

@@ -14,6 +14,9 @@ from trials import read_results, run_missing
 from variants import TABLES
 
 DOCS = Path(__file__).parents[2] / "docs"
+# Far less than the paper's training, so that the whole set takes about an hour of CPU time.
+EPOCHS = 16
+HISTORY_ROWS = 10_000
 
 
 @click.command()
@@ -42,27 +45,29 @@ def main(
     jobs: int,
     docs: bool,
 ) -> None:
-    """Each folder in CASES holds history.csv.gz, live.csv.gz and truth.csv.gz. With no CASES, a tiny simulated run.
+    """Each folder in CASES holds history.csv.gz, live.csv.gz and truth.csv.gz.
 
-    What is already in OUT/results.csv is not run again.
+    With no CASES, it makes a tiny simulated run. What is in OUT/results.csv is not run again.
     """
-    shared = tuple(tuple(words.split(",")) for words in basins)
-    setup = (
-        Setup(cases, shared, 16, 10_000, SEEDS) if cases else Setup(None, shared, 1, 0, SEEDS[:1])
-    )
+    groups = tuple(tuple(words.split(",")) for words in basins)
+    if cases:
+        setup = Setup(cases, groups, EPOCHS, HISTORY_ROWS, SEEDS)
+    else:
+        setup = Setup(None, groups, epochs=1, history_rows=0, seeds=SEEDS[:1])
     if not setup.cases:
         raise click.UsageError(f"no folder in {cases} has a truth.csv.gz")
     path = out / "results.csv"
     if set(read_results(path)["setup"]) - {setup.fingerprint}:
         raise click.UsageError(f"{path} is from other cases or settings; choose another --out")
     out.mkdir(parents=True, exist_ok=True)
-    names = list(dict.fromkeys(name for title in only or TABLES for name in TABLES[title]))
+    titles = [title for title in TABLES if not only or title in only]
+    names = list(dict.fromkeys(name for title in titles for name in TABLES[title]))
     for line in run_missing(setup, names, path, jobs):
         click.echo(line, err=True)
     results = read_results(path)
-    for title, table in pages.tables(results).items():
-        if not only or title in only:
-            click.echo(f"## {title}\n\n{table}")
+    tables = pages.tables(results)
+    for title in titles:
+        click.echo(f"## {title}\n\n{tables[title]}")
     pages.plot(results, DOCS / "images/experiments.png" if docs else out / "experiments.png")
     if docs:
         pages.fill_in(DOCS / "research" / "experiments.md", results)

@@ -41,18 +41,18 @@ def as_example(readings: Readings, spec: FeatureSpec) -> Example:
     blank = np.zeros(len(readings))
     series = LabelledSeries(
         replace(readings, labels=None),
-        blank,
-        blank,
-        np.zeros_like(readings.values),
-        blank > 0,
-        blank,
+        target=blank,
+        weight=blank,
+        attribution=np.zeros_like(readings.values),
+        ordinary=np.zeros(len(readings), bool),
+        severity=blank,
     )
     return featurise(series, spec, Injection())._replace(first=0)
 
 
 @dataclass(frozen=True)
 class Setup:
-    """With no folder, a tiny one on simulated stations that only shows that everything runs."""
+    """The cases, and how much training they get. With no folder, two tiny simulated ones."""
 
     folder: Path | None
     basins: tuple[tuple[str, ...], ...]  # words in the names of cases that are left out together
@@ -69,40 +69,39 @@ class Setup:
 
     @cached_property
     def fingerprint(self) -> str:
+        """A hash that keeps the results of different setups apart."""
         digest = hashlib.sha256(repr((self.basins, self.epochs, self.history_rows)).encode())
         for case in self.cases:
-            digest.update(
-                case.name.encode() + case.history.values.tobytes() + case.live.values.tobytes()
-            )
+            digest.update(case.name.encode())
+            digest.update(case.history.values.tobytes())
+            digest.update(case.live.values.tobytes())
         return digest.hexdigest()[:8]
 
     def basin_of(self, case: Case) -> tuple[str, ...]:
-        return next(
-            (words for words in self.basins if any(word in case.name for word in words)),
-            (case.name,),
-        )
+        """The group that names the case. A case in none is a basin of its own."""
+        for words in self.basins:
+            if any(word in case.name for word in words):
+                return words
+        return (case.name,)
 
 
 def _read(folder: Path) -> Case:
-    history, live = (
-        read_files(list(folder.glob(f"{part}.csv*"))).stations[0] for part in ("history", "live")
-    )
+    def read(part: str) -> Readings:
+        readings = read_files(list(folder.glob(f"{part}.csv*"))).stations[0]
+        return replace(readings, station=folder.name)
+
+    history, live = read("history"), read("live")
     truth = pd.read_csv(next(folder.glob("truth.csv*")))["label"].to_numpy(float)
-    live = replace(live, labels=np.concatenate([np.full(len(live) - len(truth), np.nan), truth]))
-    return Case(
-        folder.name,
-        *(
-            as_steps(replace(part, station=folder.name), StationConfig())
-            for part in (history, live)
-        ),
-    )
+    lead_in = np.full(len(live) - len(truth), np.nan)
+    live = replace(live, labels=np.concatenate([lead_in, truth]))
+    return Case(folder.name, as_steps(history, StationConfig()), as_steps(live, StationConfig()))
 
 
 def _simulated(seed: int, water: str) -> Case:
-    readings = simulate_station(
-        18, seed=seed, station=water, water=water, channels=("ph", "do", "turbidity", "tp")
-    )
+    history_rows, lead_rows = 1000, 200
+    channels = ("ph", "do", "turbidity", "tp")
+    readings = simulate_station(18, seed=seed, station=water, water=water, channels=channels)
     readings = add_events(readings, seed, per_week=7)
-    live = readings[np.arange(800, len(readings))]
-    live.labels[:200] = np.nan
-    return Case(water, readings[:1000], live)
+    live = readings[np.arange(history_rows - lead_rows, len(readings))]  # a copy, unlike a slice
+    live.labels[:lead_rows] = np.nan
+    return Case(water, readings[:history_rows], live)

@@ -1,4 +1,4 @@
-"""How the shipped detector copes with a worse feed. As in the paper, sizes are in standard deviations."""
+"""How the shipped detector copes with a worse feed."""
 
 from __future__ import annotations
 
@@ -20,14 +20,22 @@ from aglnn_edge.times import DAY_S, HOUR_S
 Damage = Callable[[Readings, np.random.Generator], Readings]
 STILL_VISIBLE = 0.5  # of an event's prominence in the clean feed
 
+# As in the paper, sizes are in each channel's standard deviations.
+NOISE_SIZE = 0.05
+IMPULSE_SIZE = 3
+IMPULSE_SHARE = 0.05  # of the values, half of them up and half down
+DRIFT_A_DAY = 0.03
+MISSING_SHARE = 0.1
+
 
 def against_clean(setup: Setup, seed: int, damage: Damage) -> Iterator[Scored]:
-    """The damaged feed and the clean one, on the rows that both have and the events that still show."""
+    """Scores the clean feed and the damaged one, on their shared rows and still visible events."""
     for index, case in enumerate(setup.cases):
         damaged = damage(case.live, np.random.default_rng(seed))
         kept = np.isin(case.live.times_s, damaged.times_s)
         clean_score, clean_prominence = _clean(setup, index)
-        truth, prominence = damaged.labels.copy(), _prominence(damaged)
+        prominence = _prominence(damaged)
+        truth = damaged.labels.copy()
         for first, last in find_events(truth > 0):
             rows = slice(first, last + 1)
             if prominence[rows].max() < STILL_VISIBLE * clean_prominence[kept][rows].max():
@@ -37,42 +45,46 @@ def against_clean(setup: Setup, seed: int, damage: Damage) -> Iterator[Scored]:
 
 
 def hourly(readings: Readings, rng: np.random.Generator) -> Readings:
-    """Every fourth reading, which makes 15 minutes an hour, and leaves an hourly station as it is."""
-    return readings[:: 4 if np.median(np.diff(readings.times_s)) < HOUR_S else 1]
+    """Every fourth reading, which makes 15 minutes an hour. An hourly station stays as it is."""
+    is_faster = np.median(np.diff(readings.times_s)) < HOUR_S
+    return readings[::4] if is_faster else readings
 
 
 def masked(readings: Readings, rng: np.random.Generator, channels: int) -> Readings:
+    """Without so many random channels, but with one at least."""
     count = len(readings.channels)
-    return _without(
-        readings, np.isin(np.arange(count), rng.permutation(count)[: min(channels, count - 1)])
-    )
+    lost = rng.permutation(count)[: min(channels, count - 1)]
+    return _without(readings, np.isin(np.arange(count), lost))
 
 
 def gaussian(readings: Readings, rng: np.random.Generator) -> Readings:
-    return _plus(readings, 0.05 * rng.standard_normal(readings.values.shape))
+    return _plus(readings, NOISE_SIZE * rng.standard_normal(readings.values.shape))
 
 
 def impulses(readings: Readings, rng: np.random.Generator) -> Readings:
-    return _plus(readings, rng.choice([0, -3, 3], readings.values.shape, p=[0.95, 0.025, 0.025]))
+    sizes = [0, -IMPULSE_SIZE, IMPULSE_SIZE]
+    chances = [1 - IMPULSE_SHARE, IMPULSE_SHARE / 2, IMPULSE_SHARE / 2]
+    return _plus(readings, rng.choice(sizes, readings.values.shape, p=chances))
 
 
 def drift(readings: Readings, rng: np.random.Generator) -> Readings:
-    """Up for a week, then down for a week, or the channels would leave their ranges."""
+    """One way for a week, then back for a week, or the channels would leave their ranges."""
     days = np.abs((readings.times_s - readings.times_s[0]) / DAY_S % 14 - 7)
-    return _plus(readings, 0.03 * days[:, None] * rng.choice([-1, 1], len(readings.channels)))
+    directions = rng.choice([-1, 1], len(readings.channels))
+    return _plus(readings, DRIFT_A_DAY * days[:, None] * directions)
 
 
 def missing_at_random(readings: Readings, rng: np.random.Generator) -> Readings:
-    return _without(readings, rng.random(readings.values.shape) < 0.1)
+    return _without(readings, rng.random(readings.values.shape) < MISSING_SHARE)
 
 
 def missing_blocks(readings: Readings, rng: np.random.Generator) -> Readings:
-    """One of 1 to 3 hours in each day."""
-    day, elapsed_s = np.divmod(readings.times_s - readings.times_s[0], DAY_S)
-    start_s, length_s = rng.uniform([0, HOUR_S], [21 * HOUR_S, 3 * HOUR_S], (int(day[-1]) + 1, 2))[
-        day.astype(int)
-    ].T
-    return readings[(elapsed_s < start_s) | (elapsed_s >= start_s + length_s)]
+    """An outage of 1 to 3 hours in each day."""
+    day, into_day_s = np.divmod(readings.times_s - readings.times_s[0], DAY_S)
+    day = day.astype(int)
+    outages = rng.uniform(low=[0, HOUR_S], high=[21 * HOUR_S, 3 * HOUR_S], size=(day[-1] + 1, 2))
+    start_s, length_s = outages[day].T
+    return readings[(into_day_s < start_s) | (into_day_s >= start_s + length_s)]
 
 
 def _without(readings: Readings, lost: np.ndarray) -> Readings:
@@ -81,28 +93,25 @@ def _without(readings: Readings, lost: np.ndarray) -> Readings:
 
 
 def _plus(readings: Readings, deviations: np.ndarray) -> Readings:
-    """Impossible values stay as they are, and possible ones stay possible."""
+    """Add so many standard deviations, within what is possible. Impossible values are kept."""
     low, high = possible_ranges(readings.channels)
-    possible = pd.DataFrame(readings.values).where(
-        (readings.values >= low) & (readings.values <= high)
-    )
-    spread = (
-        possible.clip(possible.quantile(0.01), possible.quantile(0.99), axis=1).std().to_numpy()
-    )
+    table = pd.DataFrame(readings.values)
+    possible = table.where((readings.values >= low) & (readings.values <= high))
+    trimmed = possible.clip(possible.quantile(0.01), possible.quantile(0.99), axis=1)
+    spread = trimmed.std().to_numpy()
     values = (possible.to_numpy() + deviations * spread).clip(low, high)
     return replace(readings, values=np.where(possible.isna(), readings.values, values))
 
 
 def _prominence(readings: Readings) -> np.ndarray:
-    """How far the most unusual channel is from its last day, over how far it usually is. No model has a say."""
+    """How plainly each row stands out, judged with no model.
+
+    It is the largest distance of a channel from its last day, over that channel's usual distance.
+    """
     table = pd.DataFrame(readings.values).ffill()
     departure = (table - table.rolling(WINDOW, min_periods=1).median().shift()).abs()
-    return (
-        (departure / (departure.quantile(0.9) + departure[departure > 0].min()))
-        .max(axis=1)
-        .fillna(0)
-        .to_numpy()
-    )
+    usual = departure.quantile(0.9) + departure[departure > 0].min()
+    return (departure / usual).max(axis=1).fillna(0).to_numpy()
 
 
 @cache

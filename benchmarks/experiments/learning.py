@@ -1,4 +1,4 @@
-"""Trains a network from scratch with the product's own loop, and scores the live files with it."""
+"""Trains a network from scratch with the product's own loop, and scores the live files."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ SMALL_PAPER = msgspec.structs.replace(
 
 
 class FixedDraws(SiteDataset):
-    """Draws its synthetic events once, so that every variant with this seed learns from the very same rows."""
+    """Draws its synthetic events once, so that all variants with a seed learn the same rows."""
 
     def draw(self, seed: int, epochs: int) -> FixedDraws:
         rng = np.random.default_rng(seed)
@@ -72,9 +72,23 @@ class FixedDraws(SiteDataset):
 
 @dataclass(frozen=True)
 class Learner:
+    """A kind of network and its training. Each method that yields scores is one way to test it."""
+
     build: Callable[[Architecture], AGLNN] = AGLNN
     recipe: Recipe = SMALL
     labeller: Labeller = label
+
+    def shaped(self, **changes: object) -> Learner:
+        """The same, with these changes to the architecture."""
+
+        def build(shape: Architecture) -> AGLNN:
+            return self.build(msgspec.structs.replace(shape, **changes))
+
+        return replace(self, build=build)
+
+    def tuned(self, **changes: object) -> Learner:
+        """The same, with these changes to the recipe."""
+        return replace(self, recipe=msgspec.structs.replace(self.recipe, **changes))
 
     def together(self, setup: Setup, seed: int) -> Iterator[Scored]:
         """One model of all the histories."""
@@ -98,11 +112,11 @@ class Learner:
         for case, scored in zip(setup.cases, self.together(setup, seed), strict=True):
             season = pd.to_datetime(case.live.times_s, unit="s").month % 12 // 3
             for index, name in enumerate(SEASONS):
-                yield scored._replace(
-                    truth=np.where(season == index, scored.truth, np.nan), part=name
-                )
+                truth = np.where(season == index, scored.truth, np.nan)
+                yield scored._replace(truth=truth, part=name)
 
     def stage_by_stage(self, setup: Setup, seed: int) -> Iterator[Scored]:
+        """One model of all the histories, after each stage of export."""
         network, dataset = self._train(setup, seed, setup.cases)
         for stage, lighter in lighten(network, dataset, self.recipe, seed):
             for case in setup.cases:
@@ -116,13 +130,12 @@ class Learner:
 
     def _train(self, setup: Setup, seed: int, cases: Sequence[Case]) -> tuple[AGLNN, FixedDraws]:
         # Only these settings shape the rows, so variants that differ in others share a dataset.
-        data_recipe = msgspec.structs.replace(
-            SMALL_PAPER if self.recipe.cleaning else SMALL, weak_weight=self.recipe.weak_weight
-        )
-        dataset = _dataset(
-            setup, tuple(case.name for case in cases), data_recipe, self.labeller, seed
-        ).rewind()
-        device, recipe = prepare_torch(seed), self.recipe.adjusted(setup.epochs)
+        base = SMALL_PAPER if self.recipe.cleaning else SMALL
+        data_recipe = msgspec.structs.replace(base, weak_weight=self.recipe.weak_weight)
+        names = tuple(case.name for case in cases)
+        dataset = _dataset(setup, names, data_recipe, self.labeller, seed).rewind()
+        device = prepare_torch(seed)
+        recipe = self.recipe.adjusted(setup.epochs)
         network = self.build(recipe.architecture(dataset.spec.width)).to(device)
         fit(network, dataset, recipe, seed)
         return network, dataset
@@ -132,20 +145,11 @@ class Learner:
         (readout,) = read_out(network, [example], self.recipe)
         return Scored(case.name, readout.score(self.recipe), case.live.labels)
 
-    def shaped(self, **changes: object) -> Learner:
-        return replace(
-            self, build=lambda shape: self.build(msgspec.structs.replace(shape, **changes))
-        )
-
-    def tuned(self, **changes: object) -> Learner:
-        return replace(self, recipe=msgspec.structs.replace(self.recipe, **changes))
-
 
 @lru_cache(maxsize=3)  # about 1 GB each
 def _dataset(
     setup: Setup, names: tuple[str, ...], recipe: Recipe, labeller: Labeller, seed: int
 ) -> FixedDraws:
     histories = [case.history for case in setup.cases if case.name in names]
-    return FixedDraws(histories, recipe, labeller=labeller, relative=SCORE_SPEC).draw(
-        seed, setup.epochs
-    )
+    dataset = FixedDraws(histories, recipe, labeller=labeller, relative=SCORE_SPEC)
+    return dataset.draw(seed, setup.epochs)

@@ -1,4 +1,7 @@
-"""The neural baselines and the gate ablations. Each has AG-LNN's encoder and heads, so only the core differs."""
+"""The neural baselines and the gate ablations.
+
+Each has AG-LNN's encoder and heads, so only the core differs.
+"""
 
 from __future__ import annotations
 
@@ -14,13 +17,12 @@ from aglnn_training.model.architecture import Architecture
 from aglnn_training.model.channel_layers import Encoded
 from aglnn_training.model.network import AGLNN, Prediction
 
-Core = Callable[
-    [Architecture], nn.Module
-]  # its forward: Encoded and Δ to states [sequences, steps, hidden]
+# Builds a module that turns `Encoded` and Δ into states, as [sequences, steps, hidden].
+Core = Callable[[Architecture], nn.Module]
 
 
 class Gated(AGLNN):
-    """With either gate taken out, or with λ_base and β held where the architecture puts them."""
+    """AG-LNN with a gate taken out, or with λ_base and β `fixed` at their starting values."""
 
     def __init__(self, shape: Architecture, input_gate: bool = True, fixed: bool = False) -> None:
         super().__init__(shape)
@@ -39,6 +41,8 @@ class Gated(AGLNN):
 
 
 class Baseline(AGLNN):
+    """AG-LNN with another core in place of its liquid cell."""
+
     def __init__(self, shape: Architecture, core: Core) -> None:
         super().__init__(shape)
         del self.cell
@@ -53,13 +57,14 @@ class Baseline(AGLNN):
         encoded = self.channels.encode(features)
         states = self.core(encoded, delta)[:, -scored:, None]
         event, heads, context = self.read(Encoded(*(part[:, -scored:] for part in encoded)), states)
-        return Prediction(
-            event[..., 0, 0],
-            heads,
-            torch.zeros_like(features[..., 0]),
-            torch.ones_like(delta),
-            context,
-        )
+        return without_gates(event, heads, context, features)
+
+
+def without_gates(event: Tensor, heads: Tensor, context: Tensor, features: Tensor) -> Prediction:
+    """The prediction of a network that has no gates. Constants stand in for α and λ."""
+    attention = torch.zeros_like(features[..., 0])
+    raw_lambda = torch.ones_like(features[..., 0, 0])
+    return Prediction(event[..., 0, 0], heads, attention, raw_lambda, context)
 
 
 def pooled(tokens: Tensor, share: Tensor) -> Tensor:
@@ -68,6 +73,7 @@ def pooled(tokens: Tensor, share: Tensor) -> Tensor:
 
 
 def _earlier(steps: Tensor, lag: int) -> Tensor:
+    """[sequences, steps, ...], delayed by `lag` steps. Zeros fill the start."""
     return pad(steps.movedim(1, -1), (lag, 0))[..., : steps.shape[1]].movedim(-1, 1)
 
 
@@ -81,7 +87,7 @@ class Lstm(nn.Module):
 
 
 class BiGru(nn.Module):
-    """The backward half starts anew at each step and runs into the past, so that it never looks ahead."""
+    """Its backward half runs from each step into the past, so that it never looks ahead."""
 
     BACKWARD_STEPS = 8
 
@@ -92,21 +98,23 @@ class BiGru(nn.Module):
 
     def forward(self, encoded: Encoded, delta: Tensor) -> Tensor:
         steps = pooled(encoded.tokens, encoded.share)
-        past = torch.stack(
-            [_earlier(steps, lag).flatten(0, 1) for lag in range(self.BACKWARD_STEPS)]
-        )
-        return torch.cat(
-            [self.onward(steps)[0], self.backward(past)[1][0].unflatten(0, steps.shape[:2])], -1
-        )
+        past = [_earlier(steps, lag).flatten(0, 1) for lag in range(self.BACKWARD_STEPS)]
+        onward, _ = self.onward(steps)
+        _, (backward,) = self.backward(torch.stack(past))
+        return torch.cat([onward, backward.unflatten(0, steps.shape[:2])], -1)
 
 
 class Tcn(nn.Module):
     """Residual causal convolutions of two taps, which reach 64 steps back."""
 
+    LAYERS = 6
+
     def __init__(self, shape: Architecture) -> None:
         super().__init__()
         self.enter = nn.Linear(2 * shape.embedding, shape.hidden)
-        self.layers = nn.ModuleList(nn.Linear(2 * shape.hidden, shape.hidden) for _ in range(6))
+        self.layers = nn.ModuleList(
+            nn.Linear(2 * shape.hidden, shape.hidden) for _ in range(self.LAYERS)
+        )
 
     def forward(self, encoded: Encoded, delta: Tensor) -> Tensor:
         steps = self.enter(pooled(encoded.tokens, encoded.share))
@@ -116,25 +124,27 @@ class Tcn(nn.Module):
 
 
 class Transformer(nn.Module):
-    """Two layers that see one window back. A penalty on distance stands in for positions, as in ALiBi."""
+    """It sees one window back. A penalty on distance stands in for positions, as in ALiBi."""
+
+    LAYERS = 2
+    HEADS = 4
+    FADING_STEPS = 16  # the penalty makes attention e times weaker over so many
 
     def __init__(self, shape: Architecture) -> None:
         super().__init__()
         self.enter = nn.Linear(2 * shape.embedding, shape.hidden)
         self.layers = nn.ModuleList(
             nn.TransformerEncoderLayer(
-                shape.hidden, 4, shape.hidden, dropout=0, batch_first=True, norm_first=True
+                shape.hidden, self.HEADS, shape.hidden, dropout=0, batch_first=True, norm_first=True
             )
-            for _ in range(2)
+            for _ in range(self.LAYERS)
         )
 
     def forward(self, encoded: Encoded, delta: Tensor) -> Tensor:
-        steps, rows = (
-            self.enter(pooled(encoded.tokens, encoded.share)),
-            torch.arange(delta.shape[1]),
-        )
+        steps = self.enter(pooled(encoded.tokens, encoded.share))
+        rows = torch.arange(delta.shape[1])
         age = (rows[:, None] - rows).to(delta)
-        mask = (-age / 16).masked_fill((age < 0) | (age >= WINDOW), -torch.inf)
+        mask = (-age / self.FADING_STEPS).masked_fill((age < 0) | (age >= WINDOW), -torch.inf)
         for layer in self.layers:
             steps = layer(steps, mask)
         return steps
@@ -152,10 +162,12 @@ class PlainLiquid(nn.Module):
 class Gdn(nn.Module):
     """Each channel attends to the three whose embeddings are most like its own, over five steps.
 
-    The embeddings come from the channel's features, since the stations do not share one list of sensors.
+    The embeddings come from the channel's features, since the stations have different sensors.
     """
 
-    STEPS, NEIGHBOURS = 5, 3
+    STEPS = 5
+    NEIGHBOURS = 3
+    ABSENT_PENALTY = 9.0  # puts an absent channel under any cosine
 
     def __init__(self, shape: Architecture) -> None:
         super().__init__()
@@ -165,39 +177,37 @@ class Gdn(nn.Module):
         self.leave = nn.Linear(2 * shape.embedding, shape.hidden)
 
     def forward(self, encoded: Encoded, delta: Tensor) -> Tensor:
-        nodes = self.window(
-            torch.cat([_earlier(encoded.tokens, lag) for lag in range(self.STEPS)], -1)
-        )
+        recent = [_earlier(encoded.tokens, lag) for lag in range(self.STEPS)]
+        nodes = self.window(torch.cat(recent, -1))
         embeddings = self.embed(encoded.tokens)
         directions = nn.functional.normalize(embeddings, dim=-1)
-        likeness = directions @ directions.mT - 9.0 * (encoded.share == 0).mT
-        weakest = likeness.topk(min(self.NEIGHBOURS + 1, likeness.shape[-1])).values[..., -1:]
+        likeness = directions @ directions.mT - self.ABSENT_PENALTY * (encoded.share == 0).mT
+        count = min(self.NEIGHBOURS + 1, likeness.shape[-1])  # a channel is its own nearest
+        too_unlike = likeness < likeness.topk(count).values[..., -1:]
         own, other = self.attend(torch.cat([nodes, embeddings], -1)).split(1, -1)
-        weights = (
-            nn.functional.leaky_relu(own + other.mT)
-            .masked_fill(likeness < weakest, -torch.inf)
-            .softmax(-1)
-        )
+        affinity = nn.functional.leaky_relu(own + other.mT)
+        weights = affinity.masked_fill(too_unlike, -torch.inf).softmax(-1)
         return self.leave(pooled((weights @ nodes).relu() * embeddings, encoded.share))
 
 
 class StGnn(nn.Module):
-    """Gated causal convolutions in time, each followed by a convolution over a learnt graph of the channels."""
+    """Gated causal convolutions in time, each followed by one over a learnt graph of channels."""
+
+    LAGS = (1, 4, 16)  # a layer for each
+    ABSENT_PENALTY = 1e4  # leaves an absent channel nothing of the softmax
 
     def __init__(self, shape: Architecture) -> None:
         super().__init__()
-        self.temporal = nn.ModuleList(
-            nn.Linear(2 * shape.embedding, 2 * shape.embedding) for _ in range(3)
-        )
-        self.spatial = nn.ModuleList(
-            nn.Linear(2 * shape.embedding, shape.embedding) for _ in range(3)
-        )
+        size = shape.embedding
+        self.temporal = nn.ModuleList(nn.Linear(2 * size, 2 * size) for _ in self.LAGS)
+        self.spatial = nn.ModuleList(nn.Linear(2 * size, size) for _ in self.LAGS)
         self.leave = nn.Linear(2 * shape.embedding, shape.hidden)
 
     def forward(self, encoded: Encoded, delta: Tensor) -> Tensor:
         nodes = encoded.tokens
-        graph = (encoded.keys.mT @ encoded.keys - 1e4 * (encoded.share == 0).mT).softmax(-1)
-        for depth, (temporal, spatial) in enumerate(zip(self.temporal, self.spatial, strict=True)):
-            gated = nn.functional.glu(temporal(torch.cat([nodes, _earlier(nodes, 4**depth)], -1)))
+        absent = (encoded.share == 0).mT
+        graph = (encoded.keys.mT @ encoded.keys - self.ABSENT_PENALTY * absent).softmax(-1)
+        for lag, temporal, spatial in zip(self.LAGS, self.temporal, self.spatial, strict=True):
+            gated = nn.functional.glu(temporal(torch.cat([nodes, _earlier(nodes, lag)], -1)))
             nodes = nodes + spatial(torch.cat([gated, graph @ gated], -1)).relu()
         return self.leave(pooled(nodes, encoded.share))

@@ -1,4 +1,4 @@
-"""Three real rivers with three stations each, and plumes that travel down them by advection and dispersion."""
+"""Three real rivers with three stations each, and simulated plumes that travel down them."""
 
 from __future__ import annotations
 
@@ -24,8 +24,12 @@ from aglnn_edge.times import HOUR_S
 
 STEP_S = 900.0
 FLOW_ERROR = 0.4  # a plume's travel time is up to this far off the usual one
-# Each station's file, from the top, and the hours from the station above. Those are the lags at which changes in
-# conductivity agree best. The St. Louis has no such lag, so its hours are assumed.
+PECLET = (30, 300)  # a plume with a lower one spreads more
+RELEASE_ROWS = (4, 32)  # 1 to 8 hours
+RELEASE_TRAVEL_S = HOUR_S  # from the outfall to the first station that the plume passes
+KEPT_IN_A_REACH = (0.7, 1)  # after decay and dilution
+# Each station's file, from the top, and the hours from the station above. Those are the lags at
+# which changes in conductivity agree best. The St. Louis has no such lag, so its hours are assumed.
 RIVERS: dict[str, dict[str, float]] = {
     "Poudre": {"poudre-1-salyer": 0, "poudre-2-udall": 1.5, "poudre-3-riverbend": 1.25},
     "St. Louis": {
@@ -75,9 +79,8 @@ def read_rivers(folder: Path | None) -> list[Reach]:
 def _read(folder: Path, river: str, hours: dict[str, float]) -> Reach:
     found = {name: read_files([folder / f"{name}.csv.gz"]).stations[0] for name in hours}
     times_s = reduce(np.intersect1d, (readings.times_s for readings in found.values()))
-    channels = tuple(
-        sorted(set.intersection(*(set(readings.channels) for readings in found.values())))
-    )
+    in_all = set.intersection(*(set(readings.channels) for readings in found.values()))
+    channels = tuple(sorted(in_all))
     stations = []
     for name, readings in found.items():
         shared = readings[np.isin(readings.times_s, times_s)]
@@ -87,7 +90,10 @@ def _read(folder: Path, river: str, hours: dict[str, float]) -> Reach:
 
 
 def route(concentration: np.ndarray, travel_s: float, peclet: float) -> np.ndarray:
-    """What passes the foot of a reach: the solution of ∂c/∂t + u ∂c/∂x = D ∂²c/∂x², with Péclet number uL/D."""
+    """What passes the foot of a reach, by advection and dispersion.
+
+    It solves ∂c/∂t + u ∂c/∂x = D ∂²c/∂x², with Péclet number uL/D.
+    """
     age = np.arange(1, 4 * travel_s / STEP_S + 1) * STEP_S / travel_s
     response = np.exp(-peclet * (age - 1) ** 2 / (4 * age)) / age**1.5
     return np.convolve(concentration, [0, *response / response.sum()])
@@ -100,48 +106,50 @@ def add_plumes(
     strengths: tuple[float, float],
     local_share: float,
 ) -> tuple[Reach, list[dict[int, Passage]]]:
-    """A labelled copy with a plume about every `spacing` rows, and each plume's passage by the stations' numbers.
+    """A labelled copy with a plume about every `spacing` rows, and the plumes.
 
-    `strengths` bounds its peak, in usual swings of the station that swings most. `local_share` of the plumes enter
-    below the first station.
+    A plume is its passages, by the numbers of the stations. `strengths` bounds its peak, in usual
+    swings of the station that swings most. `local_share` of them enter below the first station.
     """
     stations = [
         replace(each, values=each.values.copy(), labels=np.zeros(len(each)))
         for each in reach.stations
     ]
-    times_s, channels, plumes = stations[0].times_s, stations[0].channels, []
+    plumes = []
     for slot in range(spacing, len(reach) - spacing // 2, spacing):
         row = slot + int(rng.integers(-spacing // 4, spacing // 4))
         swings = np.fmax.reduce([usual_swing(each, row) for each in reach.stations])
-        sizes = np.nan_to_num(draw_directions(rng, channels) * swings) * log_uniform(
-            rng, *strengths
-        )
+        directions = draw_directions(rng, stations[0].channels)
+        sizes = np.nan_to_num(directions * swings) * log_uniform(rng, *strengths)
         entry = int(rng.integers(1, len(stations))) if rng.random() < local_share else 0
-        slowness, peclet = rng.uniform(1 - FLOW_ERROR, 1 + FLOW_ERROR), log_uniform(rng, 30, 300)
-        concentration = route(
-            np.ones(round(log_uniform(rng, 4, 32))), HOUR_S, peclet
-        )  # released an hour upstream
+        slowness = rng.uniform(1 - FLOW_ERROR, 1 + FLOW_ERROR)
+        peclet = log_uniform(rng, *PECLET)
+        release = np.ones(round(log_uniform(rng, *RELEASE_ROWS)))
+
+        concentration = route(release, RELEASE_TRAVEL_S, peclet)
         passages = {}
         for number in range(entry, len(stations)):
             if number > entry:
-                kept = rng.uniform(0.7, 1)  # after decay and dilution
-                concentration = kept * route(
-                    concentration, slowness * reach.travel_s[number - 1], peclet
-                )
-            ages_s = np.arange(len(concentration)) * STEP_S
-            rows = slice(row, np.searchsorted(times_s, times_s[row] + ages_s[-1]))
-            peak = concentration.max()
-            envelope = np.interp(times_s[rows] - times_s[row], ages_s, concentration / peak)
-            shown = apply_change(
-                stations[number].values, channels, Change(row, envelope, sizes * peak)
-            )
-            stations[number].labels[rows] += shown.any(axis=1)
-            first_s, last_s = times_s[row] + ages_s[concentration >= VISIBLE * peak][[0, -1]]
-            moves = frozenset(
-                (name, bool(size > 0)) for name, size in zip(channels, sizes, strict=True) if size
-            )
-            passages[number] = Passage(first_s, last_s, moves)
+                travel_s = slowness * reach.travel_s[number - 1]
+                kept = rng.uniform(*KEPT_IN_A_REACH)
+                concentration = kept * route(concentration, travel_s, peclet)
+            passages[number] = _add_passage(stations[number], row, concentration, sizes)
         plumes.append(passages)
-    return replace(
-        reach, stations=[replace(each, labels=each.labels.clip(0, 1)) for each in stations]
-    ), plumes
+    return replace(reach, stations=stations), plumes
+
+
+def _add_passage(
+    readings: Readings, row: int, concentration: np.ndarray, sizes: np.ndarray
+) -> Passage:
+    """Add a plume to a station's values and labels, in place. It was released at `row`."""
+    times_s, channels = readings.times_s, readings.channels
+    ages_s = np.arange(len(concentration)) * STEP_S
+    rows = slice(row, np.searchsorted(times_s, times_s[row] + ages_s[-1]))
+    peak = concentration.max()
+    envelope = np.interp(times_s[rows] - times_s[row], ages_s, concentration / peak)
+    shown = apply_change(readings.values, channels, Change(row, envelope, sizes * peak))
+    readings.labels[rows][shown.any(axis=1)] = 1
+
+    visible_s = times_s[row] + ages_s[concentration >= VISIBLE * peak]
+    moves = ((name, bool(size > 0)) for name, size in zip(channels, sizes, strict=True) if size)
+    return Passage(visible_s[0], visible_s[-1], frozenset(moves))

@@ -27,7 +27,10 @@ def read_results(path: Path) -> pd.DataFrame:
 
 
 def run_missing(setup: Setup, names: Sequence[str], path: Path, jobs: int) -> Iterator[str]:
-    """Gives a line for each trial as it is saved. Seed by seed, so that a worker can keep its dataset."""
+    """Run the trials that `path` lacks, and yield a line of progress as each is saved.
+
+    They go seed by seed, so that a worker can keep its dataset.
+    """
     rows = read_results(path).to_dict("records")
     done = {(row["variant"], row["seed"]) for row in rows}
     trials = [
@@ -43,13 +46,15 @@ def run_missing(setup: Setup, names: Sequence[str], path: Path, jobs: int) -> It
             rows += future.result()
             with replacing(path) as draft:
                 pd.DataFrame(rows, columns=COLUMNS).to_csv(draft, index=False)
-            yield f"[{count}/{len(trials)}] {futures[future][0]}, seed {futures[future][1]}"
+            name, seed = futures[future]
+            yield f"[{count}/{len(trials)}] {name}, seed {seed}"
     finally:
         pool.shutdown(cancel_futures=True)
 
 
 def _run(setup: Setup, name: str, seed: int) -> list[dict[str, object]]:
-    setup, start_s = _first_equal(setup), time.process_time()
+    setup = _first_equal(setup)
+    start_s = time.process_time()
     with threadpool_limits(1):
         found = [scored.measure() for scored in VARIANTS[name].run(setup, seed)]
     trial = {
@@ -63,5 +68,5 @@ def _run(setup: Setup, name: str, seed: int) -> list[dict[str, object]]:
 
 @cache
 def _first_equal(setup: Setup) -> Setup:
-    """Each trial arrives with a copy of the setup. The worker's first one already has the features."""
+    """The first equal setup that this worker was sent, which has its cases and features cached."""
     return setup

@@ -40,7 +40,8 @@ def _relabelled(labeller: Callable[..., object], **options: float) -> Variant:
     return Variant(Learner(labeller=partial(labeller, **options)).together)
 
 
-_UNGATED, _FIXED = Learner(partial(Gated, input_gate=False)), Learner(partial(Gated, fixed=True))
+_UNGATED = Learner(partial(Gated, input_gate=False))
+_FIXED = Learner(partial(Gated, fixed=True))
 AGLNN = {"AG-LNN": Variant(Learner().basin_left_out, repeated=True)}
 POOLED = {"AG-LNN, all basins": Variant(Learner().together, repeated=True)}
 
