@@ -30,8 +30,10 @@ function channelRange([, usualLows, usualHighs, lows, highs], low, high, levels,
   if (low == null) return [0, 1];
   // The expected band gets only its usual width, since after a jump it can grow far past the readings.
   const reach = median(highs.map((cell, row) => cell - lows[row]).filter((width) => width > 0)) / 2 || 0;
-  const bottom = usualLows.concat(outlooks.map((one) => one.low)).reduce((least, cell) => Math.min(least, cell ?? least), low - reach);
-  const top = usualHighs.concat(outlooks.map((one) => one.high)).reduce((most, cell) => Math.max(most, cell ?? most), high + reach);
+  const floors = [...usualLows, ...outlooks.map((one) => one.low)];
+  const ceilings = [...usualHighs, ...outlooks.map((one) => one.high)];
+  const bottom = floors.reduce((least, cell) => Math.min(least, cell ?? least), low - reach);
+  const top = ceilings.reduce((most, cell) => Math.max(most, cell ?? most), high + reach);
   const near = levels.map(({ bound }) => bound).filter((bound) => Math.max(bottom - bound, bound - top) <= top - bottom);
   return padded(Math.min(bottom, ...near), Math.max(top, ...near));
 }
@@ -39,7 +41,10 @@ function channelRange([, usualLows, usualHighs, lows, highs], low, high, levels,
 function channelPanel(chart, { name, label, unit }) {
   let shown = { levels: [], forecast: [], value: [], flag: [] };
   const levels = () => shown.levels.filter(({ channel }) => channel === name);
-  const remark = () => (levels().length ? "" : shown.levels.length ? "judged by its un-ionised part" : "no level set");
+  const remark = () => {
+    if (levels().length) return "";
+    return shown.levels.length ? "judged by its un-ionised part" : "no level set";
+  };
   const outlooks = () => (chart.ahead ? shown.forecast : []);
   return new Panel(chart, {
     title: label,
@@ -73,10 +78,15 @@ function readChannel({ value, flag, usual_low, usual_high, low, high, level, dec
   if (row < 0) return { value: "–", remarks: ["no reading in view"] };
   const failed = flag[row] === FAILED;
   const text = `${failed ? "× " : ""}${measured(value[row], decimals)}`;
-  if (row < step) return { value: text, remarks: [failed && "failed", `read ${duration(times[step] - times[row])} earlier`], old: true };
-  const expected = level[row] != null ? figure(level[row], 3) : low[row] != null && between(low[row], high[row], decimals);
+  if (row < step) {
+    const age = `read ${duration(times[step] - times[row])} earlier`;
+    return { value: text, remarks: [failed && "failed", age], old: true };
+  }
+  let expected = "";
+  if (level[row] != null) expected = figure(level[row], 3);
+  else if (low[row] != null) expected = between(low[row], high[row], decimals);
   const usual = usual_low[row] != null && `usual ${between(usual_low[row], usual_high[row], decimals)}`;
-  const outlook = outlooks[outlooks.length >> 1];
+  const outlook = outlooks[Math.floor(outlooks.length / 2)];
   const ahead = outlook && `in ${outlook.hours} h: ${between(outlook.low, outlook.high, decimals)}`;
   const remarks = [failed ? "failed" : expected && `expected ${expected}`, usual, ahead];
   return { value: text, remarks };
@@ -118,7 +128,9 @@ function drawLevels(plot, levels, remark) {
   if (remark) write(remark, colour("muted"), top);
   for (const { bound, reason } of levels) {
     const y = plot.valToPos(bound, "y", true);
-    const arrow = y < top ? " ↑" : y > top + height ? " ↓" : "";
+    let arrow = "";
+    if (y < top) arrow = " ↑";
+    if (y > top + height) arrow = " ↓";
     const tone = colour(RED_LEVELS.includes(reason) ? "red" : "orange");
     write(`${reason} ${figure(bound, 6)}${arrow}`, tone, y);
     if (arrow) continue;
@@ -137,9 +149,10 @@ function markFailures(plot, times, { value, flag }) {
   const { left, top, width, height } = plot.bbox;
   const arm = 3 * devicePixelRatio;
   const crosses = new Path2D();
-  let free = left;
+  let free = left; // where the next cross may start without touching the last
   flag.forEach((mark, row) => {
-    const x = mark === FAILED ? plot.valToPos(times[row], "x", true) : NaN;
+    if (mark !== FAILED) return;
+    const x = plot.valToPos(times[row], "x", true);
     if (!(x >= free && x <= left + width)) return;
     const y = Math.min(Math.max(plot.valToPos(value[row] ?? -Infinity, "y", true), top + arm), top + height - arm);
     crosses.addPath(new Path2D(`M${x - arm} ${y - arm}l${2 * arm} ${2 * arm}m0 ${-2 * arm}l${-2 * arm} ${2 * arm}`));

@@ -1,8 +1,9 @@
 // A station's panels on one time axis, with one view and one cursor.
 "use strict";
 
-const MARKER_WIDTH = 18;
-const DRAG_START = 8;
+const MARKER_WIDTH = 18; // in pixels, as are the next three
+const DRAG_START = 8; // a pointer that moves less than this has only clicked
+const LABEL_OVERHANG = 18; // half a tick's label, which must not run off the right edge
 const PAPER_PLOT_WIDTH = 520; // as in print.css; the page's own layout comes too late to be measured
 const KINDS = { water: "Water", sensor: "Sensor", limit: "Limit" };
 
@@ -31,9 +32,14 @@ function periods(times, marks) {
 function worstMoment(series, { start, end, cause }, channels) {
   if (cause?.at) return cause.at;
   const channel = series.channels.find(({ name }) => name === (cause?.channel ?? channels[0]));
-  const rows = [...series.time.keys()].filter((row) => series.time[row] >= start && series.time[row] <= (end ?? Infinity));
-  const miss = (row) => (cause ? Math.abs((channel?.value[row] ?? Infinity) - cause.value) : channel?.flag[row] !== FAILED);
-  return series.time[rows.reduce((best, row) => (miss(row) < miss(best) ? row : best), rows[0])] ?? start;
+  const during = (row) => series.time[row] >= start && series.time[row] <= (end ?? Infinity);
+  const rows = [...series.time.keys()].filter(during);
+  const miss = (row) => {
+    if (cause) return Math.abs((channel?.value[row] ?? Infinity) - cause.value);
+    return channel?.flag[row] === FAILED ? 0 : 1;
+  };
+  const worst = rows.reduce((best, row) => (miss(row) < miss(best) ? row : best), rows[0]);
+  return series.time[worst] ?? start;
 }
 
 class Charts {
@@ -123,8 +129,9 @@ class Charts {
     this.axis.setData([this.extent, [null, null]]);
     for (const panel of this.panels) panel.plot.setData(panel.data(this.series));
     this.resize();
+    const atHome = view.current || !this.source.live || this.anchor != null;
     for (const button of this.root.querySelectorAll("[data-days]")) {
-      button.ariaPressed = button.dataset.days * DAY === view.length && (view.current || !this.source.live || this.anchor != null);
+      button.ariaPressed = atHome && button.dataset.days * DAY === view.length;
     }
     for (const button of this.root.querySelectorAll(".resets button")) {
       button.hidden = view.neighbour(Math.sign(button.dataset.pan)) == null;
@@ -182,7 +189,9 @@ class Charts {
   marker(event, place) {
     const { tone, chosen, faint } = this.look(event);
     const link = this.markers.get(event.id) ?? element("a", "", this.part(".key svg").cloneNode(true));
-    link.className = `${tone} ${chosen ? "chosen" : faint ? "faint" : ""}`;
+    link.className = tone;
+    link.classList.toggle("chosen", chosen);
+    link.classList.toggle("faint", Boolean(faint));
     link.querySelector("use").setAttribute("href", `#${tone}`);
     link.href = this.source.link(event.id);
     link.title = link.ariaLabel = `${KINDS[event.kind]} event, ${tone}, ${this.zone.format(event.start)}`;
@@ -216,7 +225,7 @@ class Charts {
       if (key !== this.ticks?.key) this.ticks = { key, labels: this.zone.ticks(...this.extent, count) };
       return this.ticks.labels;
     };
-    const fits = (plot, time) => plot.valToPos(time, "x") < plot.width - AXIS_WIDTH - 18;
+    const fits = (plot, time) => plot.valToPos(time, "x") < plot.width - AXIS_WIDTH - LABEL_OVERHANG;
     const values = (plot) => [...ticks(plot)].map(([time, label]) => (labelled && fits(plot, time) ? label : null));
     return { ...axisStyle(), size: labelled ? AXIS_HEIGHT : 0, gap: 4, splits: (plot) => [...ticks(plot).keys()], values };
   }
@@ -240,18 +249,24 @@ class Charts {
       const [low, high] = times.map((time) => 100 * this.share(time)).sort((one, other) => one - other);
       plot.over.style.setProperty("--selected", times.length ? `0 ${100 - high}% 0 ${low}%` : "");
     };
-    let start, dragged;
+    let start; // the press of the main button, for as long as it is held
+    let dragged;
     const handlers = {
       pointerdown: (event) => {
-        [start, dragged] = [event.button ? null : event, false];
+        start = event.button ? null : event;
+        dragged = false;
         plot.over.setPointerCapture(event.pointerId);
       },
       pointermove: (event) => {
         const mouse = event.pointerType === "mouse";
-        const [across, down] = ["clientX", "clientY"].map((axis) => Math.abs(event[axis] - start?.[axis]));
-        dragged ||= across > DRAG_START && (mouse || across > 2 * down);
         if (mouse) this.hovered = timeAt(event);
-        if (start && dragged) mouse ? select(timeAt(start), this.hovered) : (this.picked = timeAt(event));
+        if (!start) return;
+        const across = Math.abs(event.clientX - start.clientX);
+        const down = Math.abs(event.clientY - start.clientY);
+        dragged ||= across > DRAG_START && (mouse || across > 2 * down);
+        if (!dragged) return;
+        if (mouse) select(timeAt(start), this.hovered);
+        else this.picked = timeAt(event);
       },
       pointerup: (event) => {
         if (start && dragged && event.pointerType === "mouse") {
@@ -259,9 +274,14 @@ class Charts {
           this.view.show(Math.abs(ends[1] - ends[0]), Math.max(...ends));
         }
       },
-      lostpointercapture: () => ((start = null), select()),
+      lostpointercapture: () => {
+        start = null;
+        select();
+      },
       pointerleave: () => (this.hovered = null),
-      click: (event) => dragged || (this.picked = timeAt(event)),
+      click: (event) => {
+        if (!dragged) this.picked = timeAt(event);
+      },
       dblclick: () => {
         this.picked = null;
         this.leftEvent = false;
@@ -269,7 +289,10 @@ class Charts {
       },
     };
     for (const [type, handle] of Object.entries(handlers)) {
-      plot.over.addEventListener(type, (event) => (handle(event), this.read()));
+      plot.over.addEventListener(type, (event) => {
+        handle(event);
+        this.read();
+      });
     }
   }
 
@@ -282,8 +305,10 @@ class Charts {
     const row = series.time.reduce((best, _, other) => (distance(other) < distance(best) ? other : best), 0);
     const time = series.time[row] ?? view.range[1];
     const past = source.live && (!view.current || time < view.range[1]);
-    const atEvent = this.leading.length ? "Worst moment" : "Its start";
-    const tag = this.anchor != null && pointed == null ? atEvent : past ? "In the past" : source.live ? "Newest" : "";
+    let tag = "";
+    if (this.anchor != null && pointed == null) tag = this.leading.length ? "Worst moment" : "Its start";
+    else if (past) tag = "In the past";
+    else if (source.live) tag = "Newest";
     this.root.classList.toggle("past", past);
     this.root.style.setProperty("--cursor", cursor == null ? "" : `${100 * this.share(time)}%`);
     this.part(".moment").textContent = this.zone.format(time);

@@ -10,7 +10,8 @@ const CHART_STEPS = 3000;
 /** An answer that says no. Any other failure means that no answer came. */
 class Refusal extends Error {
   constructor(status, cause) {
-    super(`${cause[0].toUpperCase()}${cause.slice(1).replaceAll("`", "").replace(/\.?$/, ".")}`);
+    const text = cause.replaceAll("`", "").replace(/\.?$/, ".");
+    super(text[0].toUpperCase() + text.slice(1));
     this.status = status;
   }
 }
@@ -50,7 +51,7 @@ function announce(id, text) {
   if (words.textContent !== text) words.textContent = text;
 }
 
-const failure = Number(document.querySelector("[data-error]")?.dataset.error ?? 0);
+const failure = Number(document.querySelector("[data-error]")?.dataset.error ?? 0); // an error page's status
 const chartSettings = (page) => JSON.parse(page.querySelector("[data-charts]")?.dataset.charts ?? null);
 const chartsRoot = document.querySelector("[data-charts]");
 const charts = chartsRoot && new Charts(chartsRoot, storeSource(chartSettings(document)));
@@ -88,9 +89,12 @@ async function refresh() {
 /** What was green a while ago may not be now. */
 function showOutdated(error) {
   lockedOut = error.status === 401; // asking again would count as guessing
-  const why = error instanceof Refusal ? error.message : "No contact with the service.";
-  const age = lockedOut ? "This page is out of date." : `What is shown here is ${duration((Date.now() - heard) / 1000)} old.`;
-  announce("lost", `${lockedOut ? "The password is no longer accepted. Reload the page to give it again." : why} ${age}`);
+  if (lockedOut) {
+    announce("lost", "The password is no longer accepted. Reload the page to give it again. This page is out of date.");
+  } else {
+    const why = error instanceof Refusal ? error.message : "No contact with the service.";
+    announce("lost", `${why} What is shown here is ${duration((Date.now() - heard) / 1000)} old.`);
+  }
   document.title = "Out of date · aglnn-edge";
   document.body.classList.add("lost");
   for (const light of document.querySelectorAll(".light.ok")) {
@@ -110,7 +114,9 @@ async function keepRefreshing() {
 
 if (!failure || failure >= 500) {
   setTimeout(keepRefreshing, REFRESH_MS);
-  document.addEventListener("visibilitychange", () => document.hidden || lockedOut || refresh()); // a phone that wakes
+  document.addEventListener("visibilitychange", () => {
+    if (!document.hidden && !lockedOut) refresh(); // a phone that wakes
+  });
 }
 
 const signature = (name) => document.querySelector(`.signature [name=${name}]`);
@@ -158,7 +164,11 @@ for (const list of back ? document.querySelectorAll(".top nav a") : []) {
   const [from, to] = [document.referrer || "about:blank", list.href].map((address) => new URL(address));
   if (from.origin + from.pathname !== to.origin + to.pathname) continue;
   Object.assign(back, { href: from.pathname + from.search, textContent: `‹ ${list.textContent}` });
-  if (history.length > 1) back.onclick = (click) => (click.preventDefault(), history.back());
+  if (history.length <= 1) continue;
+  back.onclick = (click) => {
+    click.preventDefault();
+    history.back();
+  };
 }
 
 // After Back, a browser fills a form as it was last left, which is the filter of the list that came next.
@@ -166,7 +176,10 @@ const filters = document.querySelector(".filters");
 if (filters) {
   const keepInOrder = () => (filters.elements.to.min = filters.elements.from.value);
   filters.addEventListener("input", keepInOrder);
-  addEventListener("pageshow", () => (filters.reset(), keepInOrder()));
+  addEventListener("pageshow", () => {
+    filters.reset();
+    keepInOrder();
+  });
 }
 
 // The banners stay at the top of the window, and the charts' ruler stays under them.

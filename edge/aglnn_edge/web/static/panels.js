@@ -8,6 +8,7 @@ const AXIS_HEIGHT = 20;
 const RIGHT_PADDING = 10;
 const TICK_SPACE = 52;
 const HEAT_ROW = 15;
+const FAINTEST_HEAT = 0.06; // so that a weight of 0 can be told from a missing one
 const LAMBDA_RANGE = [0.5, 2]; // the network clips λ to this
 const FINEST_SCALE = 0.002; // of a row's values, so that its axis needs five digits at most
 
@@ -26,10 +27,11 @@ function lineData({ time: times, stretch }, columns) {
   const rows = [...times.keys()].filter((row) => columns[0][row] != null);
   const longest = longestJoin(rows.map((row) => times[row]), stretch);
   const data = [[], ...columns.map(() => [])];
+  const add = (time, cells) => [time, ...cells].forEach((cell, index) => data[index].push(cell));
   for (const row of rows) {
     const before = data[0].at(-1);
-    if (times[row] - before > longest) data.forEach((cells, index) => cells.push(index ? null : before + 1e-3));
-    data.forEach((cells, index) => cells.push(index ? columns[index - 1][row] : times[row]));
+    if (times[row] - before > longest) add(before + 1e-3, columns.map(() => null)); // a null breaks the line
+    add(times[row], columns.map((column) => column[row]));
   }
   return data;
 }
@@ -42,7 +44,9 @@ function loneValues(plot, index, shown) {
 
 function padded(low, high) {
   if (low == null) return [0, 1];
-  const margin = Math.max(0.1 * (high - low), (FINEST_SCALE * Math.abs(high) - (high - low)) / 2) || 1;
+  const spread = high - low;
+  const toFinestScale = (FINEST_SCALE * Math.abs(high) - spread) / 2;
+  const margin = Math.max(0.1 * spread, toFinestScale) || 1;
   return [low - margin, high + margin];
 }
 
@@ -78,7 +82,9 @@ function shade(plot, chart) {
   const looks = {};
   for (const event of chart.series.events) {
     const { tone, faint } = chart.look(event);
-    (looks[`${tone} ${faint}`] ??= { tone, faint, spans: [] }).spans.push([event.start, event.end ?? chart.view.range[1]]);
+    const key = `${tone} ${faint}`;
+    looks[key] ??= { tone, faint, spans: [] };
+    looks[key].spans.push([event.start, event.end ?? chart.view.range[1]]);
   }
   plot.ctx.save();
   plot.ctx.fillStyle = hatching(plot.ctx);
@@ -187,7 +193,8 @@ function drawHeat(plot, { time: times, stretch }, columns) {
     const right = broken ? pixels[first] + 1 : pixels[next];
     columns.forEach((column, index) => {
       const weights = column.slice(first, next).filter((weight) => weight != null);
-      plot.ctx.globalAlpha = weights.length && 0.06 + (0.94 * weights.reduce((sum, one) => sum + one)) / weights.length;
+      const mean = weights.reduce((sum, one) => sum + one, 0) / weights.length;
+      plot.ctx.globalAlpha = weights.length ? FAINTEST_HEAT + (1 - FAINTEST_HEAT) * mean : 0;
       const y = Math.round(top + index * rowHeight);
       plot.ctx.fillRect(pixels[first], y, right - pixels[first], Math.round(rowHeight - devicePixelRatio));
     });

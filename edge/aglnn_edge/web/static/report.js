@@ -47,7 +47,10 @@ function showView() {
     root.charts ??= new Charts(root, packedSource(JSON.parse(root.dataset.charts).station));
   }
   scrollTo(0, chosen.scrolled ?? 0);
-  onscroll = () => `#${chosen.id}` === (location.hash || "#summary") && (chosen.scrolled = scrollY);
+  onscroll = () => {
+    const stillShown = `#${chosen.id}` === (location.hash || "#summary");
+    if (stillShown) chosen.scrolled = scrollY;
+  };
 }
 
 history.scrollRestoration = "manual";
