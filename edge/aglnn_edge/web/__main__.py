@@ -1,4 +1,4 @@
-"""The dashboard's process, as `process` starts it: the listening socket is the argument, and stdin has the settings."""
+"""The dashboard's process. Its argument is the listening socket, and stdin has the settings."""
 
 import logging
 import os
@@ -13,7 +13,8 @@ from typing import Any
 from aglnn_edge.errors import AglnnError
 from aglnn_edge.store.reader import Queries
 
-MAX_BODY_BYTES = 4096
+MAX_BODY_BYTES = 4096  # a request has at most a name and a note
+NICENESS = 10  # so that scoring comes first
 
 
 def _end_with_parent() -> None:
@@ -23,7 +24,7 @@ def _end_with_parent() -> None:
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the service, which then stops this
-    os.nice(10)
+    os.nice(NICENESS)
     folder, site, password = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
@@ -33,23 +34,24 @@ def main() -> None:
     from aglnn_edge.web.app import build_app
 
     class Channel(HTTPChannel):
-        """For CVE-2024-49769. waitress 3.0.0, the last for Python 3.8, marks a client that left before it was accepted
-        as not connected, and then spins on it without ever closing it."""
+        """Works round CVE-2024-49769 in waitress 3.0.0, the last for Python 3.8.
+
+        If a client leaves before it is accepted, waitress marks it as not connected, and then
+        spins on it without ever closing it.
+        """
 
         def __init__(self, *args: object, **options: object) -> None:
             super().__init__(*args, **options)
             self.connected = True
 
     logging.basicConfig()
-    logging.getLogger("waitress.queue").setLevel(
-        logging.ERROR
-    )  # it warns whenever a request has to wait
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns of each wait
     listener = socket.socket(fileno=int(sys.argv[1]))
     settings = None
     built = build_app(folder, site, password)
 
     def app(*request: Any) -> Any:
-        """Built again when a push changes the zones and limits that the pages show."""
+        """Serve a request. The app is built again if a push has changed the zones or limits."""
         nonlocal settings, built
         with suppress(AglnnError, OSError), Queries(folder) as queries:
             if (stored := queries.meta("settings")) and stored != settings:

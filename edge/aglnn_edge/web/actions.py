@@ -1,4 +1,4 @@
-"""What an operator can change through the API: acknowledgements, marks, snoozes and maintenance."""
+"""What an operator can change: acknowledgements, marks, snoozes and maintenance."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from aglnn_edge.times import parse_duration, seconds_of
 from aglnn_edge.web import parameters
 from aglnn_edge.web.records import EventRecord, Marking, Remark, Snoozing, event_record
 
-ANSWER_S = 5.0
+ANSWER_S = 5.0  # for the service to act on a request, while the operator waits
 
 Body = TypeVar("Body")
 
@@ -58,12 +58,8 @@ def snooze(queries: Queries, event_id: str) -> StationStatus:
     station = queries.event(event_id).event.station
     with _bad_request():
         body = _body(Snoozing, '{"for": "7d"}, or {"for": null} to end it')
-        asked = Snooze(
-            event_id,
-            0.0 if body.duration is None else parse_duration(body.duration),
-            body.by,
-            body.note,
-        )
+        duration_s = 0.0 if body.duration is None else parse_duration(body.duration)
+        asked = Snooze(event_id, duration_s, body.by, body.note)
     _ask(queries, station, asked)
     return queries.station(station)
 
@@ -85,7 +81,7 @@ def maintenance(queries: Queries) -> StationStatus:
 
 @contextmanager
 def _bad_request() -> Iterator[None]:
-    """Anywhere else, an `InputError` means a station or an event that is not there."""
+    """Answer an `InputError` with 400. Outside this block, it gives 404."""
     try:
         yield
     except InputError as error:
@@ -100,7 +96,11 @@ def _body(kind: type[Body], example: str) -> Body:
 
 
 def _ask(queries: Queries, station: str, asked: msgspec.Struct) -> None:
-    """A board keeps a request until it can act. The office does not: a late one could silence what has got worse."""
+    """Leave a request for the service, and wait briefly for its answer.
+
+    A board keeps the request until it can act, and answers 202. The office does not keep one, since
+    a late request could silence an event that has got worse meanwhile.
+    """
     in_office = queries.meta("mirror")
     if in_office and not queries.device().online:
         raise HTTPError(

@@ -20,6 +20,7 @@ from aglnn_edge.web.rendering import STATIC
 
 
 def build_app(folder: Path, site: SiteConfig, password: str | None) -> WsgiApp:
+    """The dashboard of the store in `folder`."""
     app = Bottle()
     pages = Pages(site)
     guard = Guard(password)
@@ -53,9 +54,8 @@ def build_app(folder: Path, site: SiteConfig, password: str | None) -> WsgiApp:
 
     def answer_error(error: HTTPError) -> bytes:
         if request.path == "/healthz" and error.status_code == 503:
-            return _encoded(
-                {"state": "offline"}
-            )  # it needs no password, and the cause names the folder
+            # This route needs no password, and the cause would name the state folder.
+            return _encoded({"state": "offline"})
         for_programs = request.path.startswith(("/api/", "/healthz", "/metrics"))
         return _encoded({"error": error.body} if for_programs else pages.error(error))
 
@@ -71,9 +71,7 @@ def _with_store(handler: Callable[..., object], folder: Path) -> Callable[..., b
             with Queries(folder) as queries:
                 try:
                     return _encoded(handler(queries, **arguments))
-                except (
-                    InputError
-                ) as error:  # the queries raise it for a station or event that is not there
+                except InputError as error:  # a station or an event that is not there
                     raise HTTPError(404, str(error)) from None
         except (AglnnError, OSError) as error:
             raise HTTPError(503, f"The store cannot be used: {error}") from None
@@ -82,13 +80,17 @@ def _with_store(handler: Callable[..., object], folder: Path) -> Callable[..., b
 
 
 def _encoded(answer: object) -> bytes:
-    """JSON, unless it is text already. It is gzipped because an open page asks often, maybe over a metered link."""
+    """The answer as JSON, unless it is text or bytes already.
+
+    It is gzipped if the client allows, since an open page asks often, maybe over a metered link.
+    """
     body = answer.encode() if isinstance(answer, str) else answer
     if not isinstance(body, bytes):
         body = msgspec.json.encode(body)
         response.content_type = "application/json"
     response.set_header("Vary", "Accept-Encoding")
-    if "gzip" not in request.get_header("Accept-Encoding", "").replace(" ", "").split(","):
+    accepted = request.get_header("Accept-Encoding", "").replace(" ", "").split(",")
+    if "gzip" not in accepted:
         return body
     response.set_header("Content-Encoding", "gzip")
     return gzip.compress(body, compresslevel=1)

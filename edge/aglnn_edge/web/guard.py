@@ -13,22 +13,17 @@ from bottle import BaseRequest, HTTPError
 
 MAX_GUESSES = 20  # from one address, in one window
 GUESS_WINDOW_S = 60.0
-OPEN_PATHS = (
-    "/healthz",
-    "/static/style.css",
-)  # the page that asks for the password needs its style
+# These need no password. The page that asks for one needs its style.
+OPEN_PATHS = ("/healthz", "/static/style.css")
+_CONTENT_POLICY = (
+    "default-src 'self'; img-src data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+)
 HEADERS = [
-    (
-        "Content-Security-Policy",
-        "default-src 'self'; img-src data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
-    ),
+    ("Content-Security-Policy", _CONTENT_POLICY),
     ("Cross-Origin-Resource-Policy", "same-origin"),
     ("Referrer-Policy", "same-origin"),
     ("X-Content-Type-Options", "nosniff"),
-    (
-        "Cache-Control",
-        "private, no-cache",
-    ),  # yesterday's green light must never come out of a cache
+    ("Cache-Control", "private, no-cache"),  # so that no cache shows yesterday's green light
 ]
 
 WsgiApp = Callable[..., Iterable[bytes]]
@@ -41,7 +36,7 @@ class Guard:
         self._window_end = 0.0
 
     def check(self, request: BaseRequest) -> None:
-        """Raise the refusal, if the request earns one."""
+        """Raise HTTPError if the request is to be refused."""
         if self._password is None:
             _check_host(request)
         elif request.path not in OPEN_PATHS:
@@ -55,20 +50,23 @@ class Guard:
             self._guesses.clear()
         address = request.environ["REMOTE_ADDR"]  # never X-Forwarded-For, which the sender chooses
         if self._guesses[address] >= MAX_GUESSES:
-            raise HTTPError(
-                429, "Too many wrong passwords. Wait a minute.", Retry_After=f"{GUESS_WINDOW_S:.0f}"
-            )
+            wait_s = f"{GUESS_WINDOW_S:.0f}"
+            raise HTTPError(429, "Too many wrong passwords. Wait a minute.", Retry_After=wait_s)
         _, given = request.auth or (None, None)
-        if given is None or not hmac.compare_digest(given.encode(), password.encode()):
-            self._guesses[address] += given is not None
-            challenge = {"WWW-Authenticate": 'Basic realm="aglnn-edge", charset="UTF-8"'}
-            raise HTTPError(
-                401, "Give the dashboard's password. Any user name will do.", headers=challenge
-            )
+        if given is not None:
+            if hmac.compare_digest(given.encode(), password.encode()):
+                return
+            self._guesses[address] += 1
+        challenge = {"WWW-Authenticate": 'Basic realm="aglnn-edge", charset="UTF-8"'}
+        why = "Give the dashboard's password. Any user name will do."
+        raise HTTPError(401, why, headers=challenge)
 
 
 def _check_host(request: BaseRequest) -> None:
-    """A foreign page can point its own name at 127.0.0.1, but its requests still carry that name."""
+    """Refuse a request for any name but this machine's own.
+
+    A foreign page can point its name at 127.0.0.1, but its requests still carry that name.
+    """
     try:
         host = urlsplit(f"//{request.environ.get('HTTP_HOST', 'localhost')}").hostname or ""
         local = host == "localhost" or ipaddress.ip_address(host).is_loopback
@@ -81,24 +79,29 @@ def _check_host(request: BaseRequest) -> None:
 
 
 def _check_origin(request: BaseRequest) -> None:
-    """Browsers say where a request began, though over plain HTTP to another machine they send only Origin."""
-    site = request.environ.get("HTTP_SEC_FETCH_SITE")
-    origin = request.environ.get("HTTP_ORIGIN")
-    own_origin = origin is None or origin.partition("://")[2] == request.environ.get("HTTP_HOST")
-    if not (site == "same-origin" if site else own_origin):
+    """Refuse a change that a page of another site asks for."""
+    if not _is_same_origin(request):
         raise HTTPError(403, "Changes cannot come from another site.")
-    # No form can send this type, and a foreign script must first ask for a permission that is never given.
+    # No form can send this type, and a foreign script would need a permission that is never given.
     if request.content_type.partition(";")[0].strip() != "application/json":
         raise HTTPError(415, "Send changes with Content-Type: application/json.")
+
+
+def _is_same_origin(request: BaseRequest) -> bool:
+    if site := request.environ.get("HTTP_SEC_FETCH_SITE"):
+        return site == "same-origin"
+    # Over plain HTTP to another machine, a browser sends only Origin. Other programs send neither.
+    origin = request.environ.get("HTTP_ORIGIN")
+    return origin is None or origin.partition("://")[2] == request.environ.get("HTTP_HOST")
 
 
 def with_headers(app: WsgiApp) -> WsgiApp:
     """Put `HEADERS` on every answer, errors included."""
 
     def guarded(environ: dict[str, Any], start_response: Callable[..., Any]) -> Iterable[bytes]:
-        return app(
-            environ,
-            lambda status, headers, *error: start_response(status, [*headers, *HEADERS], *error),
-        )
+        def start(status: str, headers: list[tuple[str, str]], *error: object) -> Any:
+            return start_response(status, [*headers, *HEADERS], *error)
+
+        return app(environ, start)
 
     return guarded

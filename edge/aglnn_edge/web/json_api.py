@@ -15,6 +15,7 @@ from aglnn_edge.web.event_table import write_events
 from aglnn_edge.web.records import EventRecord, LogRecord, Series, VisitRecord, event_record
 from aglnn_edge.web.severity import extreme_times_s, gravest_first
 
+# A request gets the default unless it asks for more. The maximums bound the memory that one takes.
 DEFAULT_STEPS = 2000
 MAX_STEPS = 20_000
 DEFAULT_ROWS = 100
@@ -22,7 +23,7 @@ MAX_ROWS = 10_000
 
 
 def health(queries: Queries) -> dict[str, str]:
-    """It needs no password, so it tells nothing but the state."""
+    """The service's state and nothing else, since this route needs no password."""
     state = queries.device().state
     response.status = 200 if state == "ok" else 503
     return {"state": state}
@@ -34,8 +35,8 @@ def steps(queries: Queries) -> Series:
     since_s, until_s = parameters.period()
     epochs = queries.epochs(name)
     max_steps = parameters.count("max", DEFAULT_STEPS, MAX_STEPS)
-    number = parameters.count("epoch", 0, len(epochs))  # 0 gives an empty slice, which means all
-    chosen = list(epochs)[number - 1 : number]
+    number = parameters.count("epoch", 0, len(epochs))  # from 1; 0 if it is not given
+    chosen = [list(epochs)[number - 1]] if number else []  # an empty list means all
     newest = queries.newest_steps(name)
     overlapping = queries.events(name, since_s=since_s, until_s=until_s, limit=MAX_ROWS)
     extremes_s = [
@@ -56,40 +57,32 @@ def steps(queries: Queries) -> Series:
 def log(queries: Queries) -> list[LogRecord]:
     name = parameters.optional_text("station")
     since_s, until_s = parameters.period()
-    limit = parameters.count("limit", DEFAULT_ROWS, MAX_ROWS)
-    found = queries.audit(
-        queries.station(name).station if name else None,
-        since_s=since_s,
-        until_s=until_s,
-        limit=limit,
-    )
+    limit = _limit()
+    station = queries.station(name).station if name else None
+    found = queries.audit(station, since_s=since_s, until_s=until_s, limit=limit)
     return [records.log_record(entry) for entry in found]
 
 
 def visits(queries: Queries) -> list[VisitRecord]:
     name = queries.station(parameters.text("station")).station
-    found = stored_visits(
-        queries, name, *parameters.period(), parameters.count("limit", DEFAULT_ROWS, MAX_ROWS)
-    )
+    since_s, until_s = parameters.period()
+    found = stored_visits(queries, name, since_s, until_s, _limit())
     return [records.visit_record(name, visit) for visit in found]
 
 
 def events(queries: Queries, site: SiteConfig) -> list[EventRecord]:
     chosen = parameters.event_filter(queries, site, minor=True)
-    limit = parameters.count("limit", DEFAULT_ROWS, MAX_ROWS)
-    found = queries.events(**chosen._asdict(), limit=limit, offset=(parameters.page() - 1) * limit)
+    limit = _limit()
+    offset = (parameters.page() - 1) * limit
+    found = queries.events(**chosen._asdict(), limit=limit, offset=offset)
     response.set_header("X-Total-Count", queries.event_count(chosen))
     return [event_record(stored) for stored in found]
 
 
 def events_csv(queries: Queries, site: SiteConfig) -> bytes:
+    chosen = parameters.event_filter(queries, site, minor=True)
     file = io.BytesIO()
-    write_events(
-        file,
-        queries.each_event(parameters.event_filter(queries, site, minor=True)),
-        site,
-        queries.audit(),
-    )
+    write_events(file, queries.each_event(chosen), site, queries.audit())
     response.content_type = "text/csv; charset=utf-8"
     response.set_header("Content-Disposition", 'attachment; filename="events.csv"')
     return file.getvalue()
@@ -103,3 +96,7 @@ def schema(name: str) -> object:
     if name not in schemas.TYPES:
         raise HTTPError(404, f"the schemas are {', '.join(schemas.TYPES)}")
     return schemas.schema_of(name)
+
+
+def _limit() -> int:
+    return parameters.count("limit", DEFAULT_ROWS, MAX_ROWS)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections import defaultdict
 from typing import NamedTuple
 
 from aglnn_edge.messages.status import StationStatus
@@ -18,31 +20,32 @@ class Latest(NamedTuple):
 
     @property
     def values(self) -> dict[str, LastValue]:
-        """In the order of display. `last_values` may be out of date for the channels of the newest step."""
+        """Each channel's last value, in the order of display."""
         step = self.step
         found = dict(self.last_values)
-        for time_s, *cells in zip(step.times_s.tolist(), step.values.tolist(), step.flags.tolist()):
-            found.update(
-                {
-                    name: LastValue(time_s, v, flag)
-                    for name, v, flag in zip(step.channels, *cells)
-                    if v == v
-                }
-            )
+        if len(step):  # it can be newer than `last_values`
+            time_s = float(step.times_s[-1])
+            cells = zip(step.channels, step.values[-1].tolist(), step.flags[-1].tolist())
+            for name, value, flag in cells:
+                if not math.isnan(value):
+                    found[name] = LastValue(time_s, value, flag)
         names = [step.channels[column] for column in display_order(step.channels)]
         return {name: found[name] for name in names if name in found}
 
 
 def latest_of(queries: Queries, statuses: list[StationStatus]) -> list[Latest]:
-    open_events: dict[str, list[StoredEvent]] = {}
-    found = queries.events(statuses[0].station if len(statuses) == 1 else None, open_only=True)
-    for stored in sorted(
-        found, key=lambda stored: (stored.event.level != "red", stored.event.eased)
-    ):
-        open_events.setdefault(stored.event.station, []).append(stored)
-    steps = queries.newest_steps
-    values = queries.last_values
+    """Each station's open events have the red ones first, and then those that have not eased."""
+    only_station = statuses[0].station if len(statuses) == 1 else None
+    found = queries.events(only_station, open_only=True)
+    open_events = defaultdict(list)
+    for stored in sorted(found, key=lambda one: (one.event.level != "red", one.event.eased)):
+        open_events[stored.event.station].append(stored)
     return [
-        Latest(one, open_events.get(one.station, []), steps(one.station), values(one.station))
-        for one in statuses
+        Latest(
+            status,
+            open_events[status.station],
+            queries.newest_steps(status.station),
+            queries.last_values(status.station),
+        )
+        for status in statuses
     ]

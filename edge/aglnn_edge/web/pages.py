@@ -31,10 +31,11 @@ RECENT_VISITS = 5
 RECENT_ENTRIES = 15
 MONTHS_OFFERED = 24
 
-# Names go in the query, since a path cannot hold one such as "..". Every link is relative, to suit a reverse proxy.
+# Names go in the query, since a path cannot hold one such as "..". Every link is relative, to suit
+# a reverse proxy.
 _LINKS = Links(
-    lambda name: f"station?name={quote(name, safe='')}",
-    lambda event_id: f"event?id={quote(event_id)}",
+    station=lambda name: f"station?name={quote(name, safe='')}",
+    event=lambda event_id: f"event?id={quote(event_id)}",
 )
 
 
@@ -47,9 +48,8 @@ class Pages:
         statuses = queries.stations()
         counts = Counter(status.worst for status in statuses)
         stations = latest_of(queries, statuses)
-        return self._render(
-            "overview", queries, stations=stations, counts=counts, months=_months(statuses)
-        )
+        months = _months(statuses)
+        return self._render("overview", queries, stations=stations, counts=counts, months=months)
 
     def station(self, queries: Queries) -> str:
         (latest,) = latest_of(queries, [queries.station(parameters.text("name"))])
@@ -71,20 +71,16 @@ class Pages:
         count = queries.event_count(chosen)
         last_page = max(math.ceil(count / EVENTS_PER_PAGE), 1)
         page = min(parameters.page(), last_page)
+        offset = (page - 1) * EVENTS_PER_PAGE
+        filters = {name: parameters.optional_text(name) for name in parameters.FILTERS}
         return self._render(
             "events",
             queries,
-            events=queries.events(
-                **chosen._asdict(), limit=EVENTS_PER_PAGE, offset=(page - 1) * EVENTS_PER_PAGE
-            ),
+            events=queries.events(**chosen._asdict(), limit=EVENTS_PER_PAGE, offset=offset),
             count=count,
             folded=queries.event_count(chosen._replace(minor=True)) - count,
             chosen=chosen,
-            asked={
-                name: text
-                for name in parameters.FILTERS
-                if (text := parameters.optional_text(name))
-            },
+            asked={name: text for name, text in filters.items() if text},
             stations=sorted(status.station for status in queries.stations()),
             page=page,
             last_page=last_page,
@@ -110,12 +106,12 @@ class Pages:
         )
 
     def report(self, queries: Queries) -> str:
-        """As a file to keep, since its scripts are inside it and the dashboard's pages may run none such."""
+        """A month's report, as a download: the dashboard's own pages may not run inline scripts."""
         if queries.meta("mirror"):
-            raise HTTPError(
-                404,
-                "the readings stay on each board, so ask that board's own dashboard for the report",
+            why = (
+                "the readings stay on each board, so ask that board's own dashboard for the report"
             )
+            raise HTTPError(404, why)
         name = parameters.optional_text("station")
         dates = parameters.month()
         statuses = [queries.station(name)] if name else queries.stations()
@@ -125,19 +121,22 @@ class Pages:
         return page
 
     def error(self, error: HTTPError) -> str:
-        root = "../" * (request.environ["PATH_INFO"].count("/") - 1)
-        return self._templates.get_template("error.html").render(
-            status=error.status_code, why=error.body, root=root
-        )
+        root = "../" * (request.environ["PATH_INFO"].count("/") - 1)  # the way back to the top
+        template = self._templates.get_template("error.html")
+        return template.render(status=error.status_code, why=error.body, root=root)
 
     def _render(self, template: str, queries: Queries, **values: object) -> str:
-        values.update(device=queries.device(), mirror=queries.meta("mirror"), root="")
-        values.update(unlisted=queries.meta("unlisted") or [])
+        values.update(
+            device=queries.device(),
+            mirror=queries.meta("mirror"),
+            unlisted=queries.meta("unlisted") or [],
+            root="",
+        )
         return self._templates.get_template(f"{template}.html").render(values)
 
 
 def _months(statuses: list[StationStatus], span: tuple[float, float] | None = None) -> list[date]:
-    """The first day of each month that a report is offered for, from that of the newest reading back."""
+    """The first day of each month that a report is offered for, newest first."""
     newest = max(statuses, key=lambda status: status.last_reading or "", default=None)
     if newest is None or newest.last_reading is None:
         return []

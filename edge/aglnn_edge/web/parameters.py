@@ -19,7 +19,8 @@ from aglnn_edge.store.reader import EventFilter, Queries
 from aglnn_edge.times import find_zone
 
 MAX_PAGES = 1_000_000
-DATE = "a date such as 2026-05-01"
+_DATE_HINT = "a date such as 2026-05-01"
+_INSTANT_S = 0.001  # times are kept to the millisecond
 FILTERS = (
     "station",
     "kind",
@@ -36,27 +37,27 @@ _ISO_TIME = re.compile(r"(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d)?)?(.*)")
 
 
 def event_filter(queries: Queries, site: SiteConfig, *, minor: bool) -> EventFilter:
-    """From `FILTERS`, for the pages and the API alike. An empty one, as a form sends it, is not set."""
+    """The filter that `FILTERS` ask for. An empty value, as a form sends it, counts as unset."""
     name = optional_text("station")
     since_s, until_s = period()
     days = dates()
     first_s, after_last_s = days.span(find_zone(site.station(name or "").timezone))
     return EventFilter(
-        queries.station(name).station if name else None,
-        _typed("kind", Kind, "water, sensor or limit"),
-        _typed("level", Literal["orange", "red"], "orange or red"),
-        first_s if days.first else since_s,
-        after_last_s - 0.001 if days.last else until_s,
-        flag("open"),
-        flag("unacknowledged"),
-        flag("minor", minor),
+        station=queries.station(name).station if name else None,
+        kind=_typed("kind", Kind, "water, sensor or limit"),
+        level=_typed("level", Literal["orange", "red"], "orange or red"),
+        since_s=first_s if days.first else since_s,
+        until_s=after_last_s - _INSTANT_S if days.last else until_s,
+        open_only=flag("open"),
+        unacknowledged=flag("unacknowledged"),
+        minor=flag("minor", minor),
     )
 
 
 def dates() -> Dates:
     """From `from` and `to`."""
     try:
-        return Dates(_typed("from", date, DATE), _typed("to", date, DATE))
+        return Dates(_typed("from", date, _DATE_HINT), _typed("to", date, _DATE_HINT))
     except InputError as error:
         raise HTTPError(400, f"from and to do not make a period: {error}") from None
 
@@ -105,16 +106,15 @@ def time_s(name: str, default: float) -> float:
     given = optional_text(name)
     if not given:
         return default
-    if found := _ISO_TIME.fullmatch(
-        given
-    ):  # an offset's + arrives as a space unless it was escaped
-        given = f"{found[1]}T{found[2] or '00:00'}{found[3] or ':00'}{found[4].replace(' ', '+')}"
+    if found := _ISO_TIME.fullmatch(given):
+        day, minute, second, rest = found.groups()
+        rest = rest.replace(" ", "+")  # an offset's + arrives as a space unless it was escaped
+        given = f"{day}T{minute or '00:00'}{second or ':00'}{rest}"
     try:
         moment = msgspec.convert(given, datetime, strict=False)
     except msgspec.ValidationError:
-        raise HTTPError(
-            400, f"{name} must be a time such as 2026-05-01T10:15:00Z, or seconds since 1970"
-        ) from None
+        hint = "a time such as 2026-05-01T10:15:00Z, or seconds since 1970"
+        raise HTTPError(400, f"{name} must be {hint}") from None
     return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
 
 
@@ -125,9 +125,12 @@ def _typed(
     default: Any = None,
     fits: Callable[[Any], bool] = lambda _: True,
 ) -> Any:
-    if not (given := optional_text(name)):
+    """The parameter as a `kind`. If it is not one, or does not fit, the error gives the `hint`."""
+    given = optional_text(name)
+    if not given:
         return default
     with suppress(msgspec.ValidationError):
-        if fits(value := msgspec.convert(given, kind, strict=False)):
+        value = msgspec.convert(given, kind, strict=False)
+        if fits(value):
             return value
     raise HTTPError(400, f"{name} must be {hint}")

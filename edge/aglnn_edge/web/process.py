@@ -1,4 +1,4 @@
-"""Running the dashboard beside the service. It gets a process of its own, so no page can hold the scorer's GIL."""
+"""Running the dashboard in a process of its own, so that no page can hold the scorer's GIL."""
 
 from __future__ import annotations
 
@@ -19,14 +19,15 @@ from aglnn_edge.config import SiteConfig
 from aglnn_edge.errors import AglnnError, InputError
 from aglnn_edge.host.logs import log
 
-RESTART_S = 2.0
+RESTART_S = 2.0  # between looks at whether the server must be started again
+_MAX_PORT = 65535
 
 _ADDRESS = re.compile(r"(?:(?P<host>[^:\[\]/]*|\[[^\]]+\]):)?(?P<port>\d{1,5})")
 
 
 @contextmanager
 def serve_dashboard(listen: str, folder: Path, site: SiteConfig) -> Iterator[str]:
-    """Serve the store in `folder` until the block ends, or fail. Gives the URL, which accepts connections at once."""
+    """Serve the store in `folder` until the block ends. The URL accepts connections at once."""
     with Dashboard(listen, folder, site) as dashboard:
         if dashboard.failure:
             raise dashboard.failure
@@ -36,16 +37,15 @@ def serve_dashboard(listen: str, folder: Path, site: SiteConfig) -> Iterator[str
 def open_listener(listen: str, *, protected: bool) -> socket.socket:
     """A socket for HOST:PORT, or for PORT on loopback."""
     found = _ADDRESS.fullmatch(listen.strip())
-    if not found or int(found["port"]) > 65535:
+    if not found or int(found["port"]) > _MAX_PORT:
         raise InputError(
             f"cannot serve the dashboard at {listen!r}; write HOST:PORT, as in 127.0.0.1:8080"
         )
     host = (found["host"] or "127.0.0.1").strip("[]")
     try:
-        # IPv4 first, so that "localhost" means the same on every machine.
-        family, _, _, _, address = min(
-            socket.getaddrinfo(host, int(found["port"]), type=socket.SOCK_STREAM)
-        )
+        choices = socket.getaddrinfo(host, int(found["port"]), type=socket.SOCK_STREAM)
+        # The least is IPv4, so that "localhost" means the same on every machine.
+        family, _, _, _, address = min(choices)
     except (OSError, UnicodeError):
         raise AglnnError(f"cannot serve the dashboard at {listen!r}: the host is unknown") from None
     if not protected and not ipaddress.ip_address(address[0]).is_loopback:
@@ -56,15 +56,15 @@ def open_listener(listen: str, *, protected: bool) -> socket.socket:
     try:
         return socket.create_server(address, family=family)
     except OSError as error:
-        raise AglnnError(
-            f"cannot serve the dashboard at {listen}: {os.strerror(error.errno or 0)}"
-        ) from None
+        why = os.strerror(error.errno or 0)
+        raise AglnnError(f"cannot serve the dashboard at {listen}: {why}") from None
 
 
 class Dashboard:
-    """Keeps the server running until the block ends. An address that is not to be had yet is tried again.
+    """Keeps the server running until the block ends. An address that is not free is tried again.
 
-    The server reads its settings from a pipe, which keeps the password out of `ps`, and ends when that pipe closes.
+    The server reads its settings from a pipe, which keeps the password out of `ps`. It ends when
+    that pipe closes.
     """
 
     def __init__(self, listen: str, folder: Path, site: SiteConfig) -> None:
@@ -98,10 +98,9 @@ class Dashboard:
     def _keep_alive(self) -> None:
         while not self._stopping.wait(RESTART_S):
             if self._process and self._process.poll() is not None:
-                with self._process as ended:
-                    log.warning(
-                        "the dashboard ended with status %s; starting it again", ended.returncode
-                    )
+                with self._process as ended:  # which closes its pipe
+                    status = ended.returncode
+                log.warning("the dashboard ended with status %s; starting it again", status)
                 self._process = None
             if not self._process:
                 self._try_start()
@@ -123,9 +122,8 @@ class Dashboard:
 
 def _start_server(descriptor: int, settings: bytes) -> Popen[bytes]:
     command = [sys.executable, "-m", __package__, str(descriptor)]
-    home = Path(__file__).parents[
-        2
-    ]  # -m imports from the working folder first, which must not be the user's
+    # -m imports from the working folder first, so that must be the package's and not the user's.
+    home = Path(__file__).parents[2]
     process = Popen(command, bufsize=0, stdin=PIPE, stdout=DEVNULL, pass_fds=[descriptor], cwd=home)
     assert process.stdin is not None
     process.stdin.write(settings)

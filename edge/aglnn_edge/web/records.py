@@ -24,6 +24,8 @@ Column = List[Optional[float]]
 Span = Tuple[float, float]
 Label = Optional[Literal["real", "false"]]
 
+# The significant digits to send of each column of a channel: all of a reading's, and of the others
+# as many as a chart can show.
 _DIGITS = {
     "values": 7,
     "expected": 5,
@@ -33,6 +35,7 @@ _DIGITS = {
     "usual_high": 5,
     "attention": 2,
 }
+_MAX_DECIMALS = 12  # a value of 0 would otherwise ask for infinitely many
 
 
 class EventRecord(Event, kw_only=True):
@@ -105,12 +108,8 @@ class ChannelSeries(msgspec.Struct):
     name: str
     label: str
     unit: str
-    decimals: Optional[
-        int
-    ]  # those that such a sensor can tell; null for a channel of the site's own
-    levels: List[
-        FixedLevel
-    ]  # the levels and limits that apply now to it, or to what is worked out from it
+    decimals: Optional[int]  # those that such a sensor can tell; null for a site's own channel
+    levels: List[FixedLevel]  # those that apply now to it, or to what is worked out from it
     forecast: List[Outlook]  # made at the series' `forecast_time`
     value: Column
     expected: Column
@@ -137,33 +136,42 @@ class Series(msgspec.Struct):
     maintenance: List[int]
     channels: List[ChannelSeries]
     events: List[Period]
-    forecast_time: Optional[float] = (
-        None  # null if the station is stale, or its model makes no forecast
-    )
+    forecast_time: Optional[float] = None  # null if the station is stale, or has no forecast
 
 
 def event_record(stored: StoredEvent) -> EventRecord:
-    acknowledged = (
-        None if stored.acknowledged_s is None else format_time(round(stored.acknowledged_s))
-    )
-    remarks = {"peak": stored.peak, "acknowledged": acknowledged, "label": stored.label}
-    return EventRecord(**{**msgspec.structs.asdict(stored.event), **remarks})
+    fields = msgspec.structs.asdict(stored.event)
+    acknowledged = None if stored.acknowledged_s is None else _to_the_second(stored.acknowledged_s)
+    fields.update(peak=stored.peak, acknowledged=acknowledged, label=stored.label)
+    return EventRecord(**fields)
 
 
 def log_record(entry: AuditEntry) -> LogRecord:
-    time = format_time(round(entry.time_s))
     return LogRecord(
-        time, entry.station, entry.action, entry.what, entry.event, entry.who, entry.note
+        time=_to_the_second(entry.time_s),
+        station=entry.station,
+        action=entry.action,
+        what=entry.what,
+        event=entry.event,
+        by=entry.who,
+        note=entry.note,
     )
 
 
 def visit_record(station: str, visit: Visit) -> VisitRecord:
-    end = None if visit.going_on else format_time(round(visit.end_s))
-    before = {shift.channel: shift.before for shift in visit.shifts}
-    after = {shift.channel: shift.after for shift in visit.shifts}
     return VisitRecord(
-        station, format_time(round(visit.start_s)), end, visit.who, visit.note, before, after
+        station=station,
+        start=_to_the_second(visit.start_s),
+        end=None if visit.going_on else _to_the_second(visit.end_s),
+        by=visit.who,
+        note=visit.note,
+        before={shift.channel: shift.before for shift in visit.shifts},
+        after={shift.channel: shift.after for shift in visit.shifts},
     )
+
+
+def _to_the_second(time_s: float) -> str:
+    return format_time(round(time_s))
 
 
 def series_of(
@@ -175,24 +183,25 @@ def series_of(
 ) -> Series:
     steps = with_worked_out(steps, levels)
     ranks = {stored.event.id: rank for rank, stored in enumerate(gravest_first(events, steps))}
+    columns = display_order(steps.channels)
     return Series(
-        station,
-        (min(first for first, _ in epochs), epochs[-1][1]) if epochs else None,
-        epochs,
-        steps.thinned,
-        steps.times_s.tolist(),
-        _column(steps.score, 6),
-        _column(steps.threshold, 6),
-        _column(steps.time_constant, 4),
-        steps.alarm.astype(int).tolist(),
-        steps.maintenance.astype(int).tolist(),
-        [_channel_series(steps, column, levels) for column in display_order(steps.channels)],
-        [_period(stored, ranks[stored.event.id]) for stored in events],
+        station=station,
+        span=(min(first for first, _ in epochs), epochs[-1][1]) if epochs else None,
+        epochs=epochs,
+        thinned=steps.thinned,
+        time=steps.times_s.tolist(),
+        score=_column(steps.score, digits=6),
+        threshold=_column(steps.threshold, digits=6),
+        time_constant=_column(steps.time_constant, digits=4),
+        alarm=steps.alarm.astype(int).tolist(),
+        maintenance=steps.maintenance.astype(int).tolist(),
+        channels=[_channel_series(steps, column, levels) for column in columns],
+        events=[_period(stored, ranks[stored.event.id]) for stored in events],
     )
 
 
 def add_forecast(series: Series, status: StationStatus) -> None:
-    """A stale station's forecast is left out, since it would pass for a new one."""
+    """Add the station's forecast, unless it is stale: an old one would pass for new."""
     if status.forecast and status.last_reading and status.state != "stale":
         series.forecast_time = seconds_of(status.last_reading)
         for channel in series.channels:
@@ -213,16 +222,11 @@ def _channel_series(steps: StoredSteps, column: int, levels: Sequence[FixedLevel
     columns = {name: getattr(steps, name)[:, column] for name in _DIGITS}
     flags = steps.flags[:, column]
     quantity = CHANNELS.get(quantity_of(channel.name) or "")
-    if (
-        quantity and quantity.name not in SIGNED
-    ):  # expect nothing under zero, unless the probe itself reads so
+    if quantity and quantity.name not in SIGNED:
+        # Expect nothing under zero, unless the probe itself reads so.
         floor = columns["values"][flags < FAIL].min(initial=0)
-        columns.update(
-            {
-                name: np.maximum(columns[name], floor)
-                for name in ("expected", "low", "high", "usual_low")
-            }
-        )
+        for name in ("expected", "low", "high", "usual_low"):
+            columns[name] = np.maximum(columns[name], floor)
     parts = {name: _column(values, _DIGITS[name]) for name, values in columns.items()}
     return ChannelSeries(
         channel.name,
@@ -242,8 +246,9 @@ def _channel_series(steps: StoredSteps, column: int, levels: Sequence[FixedLevel
 
 
 def _column(values: np.ndarray, digits: int) -> Column:
-    """To so many significant digits, so that a stored 7.81 is not sent as 7.809999942779541. NaN encodes as null."""
+    """Round to significant digits, so that 7.81 is not sent as 7.809999942779541. NaN is null."""
     exact = values.astype(float)
     with np.errstate(all="ignore"):
-        scale = 10.0 ** np.clip(digits - np.ceil(np.log10(np.abs(exact))), 0, 12)
+        whole_digits = np.ceil(np.log10(np.abs(exact)))
+        scale = 10.0 ** np.clip(digits - whole_digits, 0, _MAX_DECIMALS)
         return (np.round(exact * scale) / scale).tolist()

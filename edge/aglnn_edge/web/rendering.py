@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import time
-from datetime import datetime
+from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import Callable, Mapping, NamedTuple
 
@@ -35,7 +35,7 @@ SCRIPTS = [
     "channel.js",
     "charts.js",
 ]
-LIGHTS = {
+LIGHTS = {  # worst first
     "red": "Red",
     "stale": "Stale",
     "orange": "Orange",
@@ -51,10 +51,14 @@ _HEADINGS = {
     "forecast": "harm is forecast",
     "warning": "past a warning level",
 }
+_MAX_AGE_S = 3650 * DAY_S  # only a wrong clock or a replay gives an older time
+_SHARE_ERROR = 1e-6  # a share this near to 0 or 1 differs from it only by rounding
+_COMMAND = re.compile(r"`(aglnn-edge [a-z -]+)`")
+_LOCAL_TIME = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d( [A-Z+-][A-Z\d+-]+)?")
 
 
 class Links(NamedTuple):
-    """Where a station's and an event's views are: other pages in the dashboard, other parts of the report."""
+    """Links to a station and to an event: to pages of the dashboard, or to parts of the report."""
 
     station: Callable[[str], str]
     event: Callable[[str], str]
@@ -80,17 +84,23 @@ def make_environment(
         lstrip_blocks=True,
     )
 
+    def zone_of(station: str) -> tzinfo:
+        return find_zone(site.station(station).timezone)
+
     environment.globals.update(
-        version=__version__, links=links, lights=LIGHTS, kinds=list(HEADLINES), site=site
+        version=__version__,
+        site=site,
+        links=links,
+        lights=LIGHTS,
+        kinds=list(HEADLINES),
+        style_sheets=STYLE_SHEETS,
+        scripts=SCRIPTS,
+        failed_flag=FAIL,
+        level_words=LEVEL_WORDS,
+        difference=difference,
     )
-    environment.globals.update(
-        style_sheets=STYLE_SHEETS, scripts=SCRIPTS, failed_flag=FAIL, level_words=LEVEL_WORDS
-    )
-    environment.globals.update(difference=difference)
     environment.filters.update(
-        local=lambda time_s, station: format_local(
-            time_s, find_zone(site.station(station).timezone)
-        ),
+        local=lambda time_s, station: format_local(time_s, zone_of(station)),
         called=lambda station: aliases.get(station, station),
         zone=lambda station: _zone_settings(site.station(station).timezone),
         advice=lambda event: advice_for(event, site.station(event.station).advice),
@@ -111,10 +121,12 @@ def make_environment(
         plural=plural,
         typeset=_typeset,
     )
-    environment.tests["past"] = lambda timestamp: (
-        timestamp is not None and seconds_of(timestamp) <= time.time()
-    )
+    environment.tests["past"] = _is_past
     return environment
+
+
+def _is_past(timestamp: str | None) -> bool:
+    return timestamp is not None and seconds_of(timestamp) <= time.time()
 
 
 def _heading(event: Event) -> str:
@@ -126,7 +138,7 @@ def _heading(event: Event) -> str:
 
 
 def _look(stored: StoredEvent) -> Look:
-    """An open event shows what it does to the station's light now, and one that has ended the worst that it did."""
+    """An open event shows what it does to the station's light now. An ended one shows its peak."""
     event = stored.event
     if event.minor:
         return Look("minor", "Minor")
@@ -136,25 +148,17 @@ def _look(stored: StoredEvent) -> Look:
 
 
 def _focus(stored: StoredEvent) -> dict[str, object]:
-    """What the charts need to single an event out. An event of an older release has no time for its worst value."""
+    """What the charts need to single an event out."""
     event = stored.event
-    focus: dict[str, object] = {
-        "id": event.id,
-        "start": stored.start_s,
-        "end": stored.end_s,
-        "cause": None,
-    }
+    worst = None
     if cause := next((cause for cause in event.causes if cause.value is not None), None):
-        focus["cause"] = {
-            "channel": cause.channel,
-            "value": cause.value,
-            "at": cause.at and seconds_of(cause.at),
-        }
-    return focus
+        at_s = seconds_of(cause.at) if cause.at else None  # older releases did not store it
+        worst = {"channel": cause.channel, "value": cause.value, "at": at_s}
+    return {"id": event.id, "start": stored.start_s, "end": stored.end_s, "cause": worst}
 
 
 def _zone_settings(name: str) -> dict[str, object]:
-    """Browsers know a zone's rules, but not the short names of its offsets, such as CST for +0800."""
+    """The zone's name, and what browsers do not know: its offsets' names, such as CST for +0800."""
     zone = find_zone(name)
     year = datetime.now().year
     seasons = [datetime(year, month, 1, tzinfo=zone) for month in (1, 7)]
@@ -163,24 +167,25 @@ def _zone_settings(name: str) -> dict[str, object]:
 
 
 def _percent(share: float) -> str:
-    """Never 0% or 100% unless it is just that."""
+    """To a tenth of a percent, but never rounded to 0% or 100%."""
     tenths = round(1000 * share)
-    return f"{(min(max(tenths, 1), 999) if 1e-6 < share < 1 - 1e-6 else tenths) / 10:g}%"
+    if _SHARE_ERROR < share < 1 - _SHARE_ERROR:
+        tenths = min(max(tenths, 1), 999)
+    return f"{tenths / 10:g}%"
 
 
 def _typeset(text: str) -> Markup:
     """A message as HTML, with its commands as code and no line break inside a date."""
-    html = re.sub(r"`(aglnn-edge [a-z -]+)`", r"<code>\1</code>", str(escape(text)))
-    return Markup(
-        re.sub(r"\d{4}-\d\d-\d\d \d\d:\d\d( [A-Z+-][A-Z\d+-]+)?", r"<time>\g<0></time>", html)
-    )
+    html = _COMMAND.sub(r"<code>\1</code>", str(escape(text)))
+    return Markup(_LOCAL_TIME.sub(r"<time>\g<0></time>", html))
 
 
 def _ago(time_s: float) -> str:
-    """Empty for a time in the future or ten years back, which only a wrong clock or a replay gives."""
+    """Such as "5 min ago". Empty for a time that is in the future or too old to believe."""
     age_s = time.time() - time_s
     if abs(age_s) < MINUTE_S:
         return "just now"
-    return (
-        f"{format_duration(age_s // MINUTE_S * MINUTE_S)} ago" if 0 < age_s < 3650 * DAY_S else ""
-    )
+    if not 0 < age_s < _MAX_AGE_S:
+        return ""
+    whole_minutes_s = age_s // MINUTE_S * MINUTE_S
+    return f"{format_duration(whole_minutes_s)} ago"

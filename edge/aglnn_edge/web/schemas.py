@@ -1,4 +1,4 @@
-"""JSON Schemas of the messages, made from their types. `python -m aglnn_edge.web.schemas FOLDER` writes them all."""
+"""JSON Schemas of the messages. `python -m aglnn_edge.web.schemas FOLDER` writes them all."""
 
 from __future__ import annotations
 
@@ -21,12 +21,11 @@ DIALECT = "https://json-schema.org/draft/2020-12/schema"
 _UNITS = ", ".join(
     f"{channel.name} in {channel.unit}" for channel in CHANNELS.values() if channel.unit
 )
+_READING_DOC = f"One reading, with {_UNITS}. Any other numeric field is scored under its own name."
 _Reading: Any = msgspec.defstruct(
     "Reading",
     [("timestamp", Union[str, float]), *((name, Optional[float], None) for name in CHANNELS)],
-    namespace={
-        "__doc__": f"One reading, with {_UNITS}. Any other numeric field is scored under its own name."
-    },
+    namespace={"__doc__": _READING_DOC},
 )
 TYPES: dict[str, Any] = {
     "readings": Union[_Reading, List[_Reading]],
@@ -43,10 +42,8 @@ TYPES: dict[str, Any] = {
 
 
 def schema_of(name: str) -> dict[str, Any]:
-    return {
-        "$schema": DIALECT,
-        **json.loads(msgspec.json.encode(msgspec.json.schema(TYPES[name])), object_hook=_ordered),
-    }
+    text = msgspec.json.encode(msgspec.json.schema(TYPES[name]))
+    return {"$schema": DIALECT, **json.loads(text, object_hook=_ordered)}
 
 
 def _ordered(node: dict[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Which events mattered most. The report lists them in this order, and the charts keep their markers and extremes."""
+"""Which events mattered most: the report lists those first, and the charts keep their markers."""
 
 from __future__ import annotations
 
@@ -13,16 +13,16 @@ from aglnn_edge.store.codec import StoredSteps
 from aglnn_edge.store.reader import StoredEvent
 from aglnn_edge.times import seconds_of
 
-FINEST_SPREAD = (
-    10  # times a sensor's resolution, so that a trifle in very still water does not come first
-)
+# A spread counts as at least so many of a sensor's smallest steps, so that a trifle in very still
+# water does not come first.
+FINEST_SPREAD = 10
 
 
 class Ordinary(NamedTuple):
     """What a channel mostly read in a period."""
 
     median: float
-    spread: float  # the range that holds nine tenths of its readings, and so its tides and its daily cycle
+    spread: float  # the range of nine tenths of its readings, which takes in tides and daily cycles
 
 
 def gravest_first(events: Iterable[StoredEvent], steps: StoredSteps) -> list[StoredEvent]:
@@ -31,13 +31,16 @@ def gravest_first(events: Iterable[StoredEvent], steps: StoredSteps) -> list[Sto
 
 
 def severity(stored: StoredEvent, ordinary: Mapping[str, Ordinary]) -> tuple[float, ...]:
-    """Harmful water, other reds, the water's oranges, faults, then minor events. Within each, size and then length."""
+    """A sort key. From the top: harmful water, other reds, the water's oranges, faults, minor ones.
+
+    Within each of those, the larger event is graver, and then the longer.
+    """
     event = stored.event
     harms = harms_of(event)
     of_water = event.kind != "sensor"
-    causes = (
-        (harms or event.causes) if of_water else []
-    )  # a blip in another channel makes harm no graver
+    causes = []
+    if of_water:
+        causes = harms or event.causes  # a blip in another channel makes harm no graver
     size = max((_size(cause, ordinary.get(cause.channel)) for cause in causes), default=0.0)
     length_s = (stored.end_s or seconds_of(event.timestamp)) - stored.start_s
     return stored.peak == "red", bool(harms), not event.minor, of_water, size, length_s
@@ -49,7 +52,7 @@ def harms_of(event: Event) -> list[Cause]:
 
 
 def extreme_times_s(event: Event) -> list[float]:
-    """When each of its channels was at its worst. An event from release 0.2.0 or earlier does not say."""
+    """When each of its channels was at its worst. Releases up to 0.2.0 did not store that."""
     return [seconds_of(cause.at) for cause in event.causes if cause.at]
 
 
@@ -64,13 +67,16 @@ def ordinary_in(steps: StoredSteps) -> dict[str, Ordinary]:
 
 
 def _size(cause: Cause, ordinary: Ordinary | None) -> float:
-    """How far it went, in its channel's spreads: from what was expected, or if it passed a level, from the median."""
+    """How far the channel went, in its spreads.
+
+    That is measured from what was expected. If it passed a level, it is measured from that level
+    or from the median, whichever is further.
+    """
     origin = cause.expected if cause.bound is None else cause.bound
     if cause.value is None or origin is None:
         return 0.0
     median, spread = ordinary or Ordinary(origin, 0.0)
     if cause.bound is not None:
         origin = min(origin, median) if cause.direction == "rise" else max(origin, median)
-    return abs(cause.value - origin) / max(
-        spread, FINEST_SPREAD * describe(cause.channel).resolution
-    )
+    least_spread = FINEST_SPREAD * describe(cause.channel).resolution
+    return abs(cause.value - origin) / max(spread, least_spread)

@@ -1,4 +1,4 @@
-"""The dashboard's views of a file, or of a period in a board's store, as one HTML page that needs nothing else."""
+"""The dashboard's views of a file, or of a period in a board's store, as one standalone page."""
 
 from aglnn_edge.web.report.contents import Report
 from aglnn_edge.web.report.page import render_report

@@ -1,4 +1,4 @@
-"""What a report says of each station and of them all, and what it must admit that it did not judge."""
+"""What a report says of each station and of them all, including what it did not judge."""
 
 from __future__ import annotations
 
@@ -50,9 +50,7 @@ class Mattered(NamedTuple):
 
     stored: StoredEvent
     severity: tuple[float, ...]
-    seen: (
-        AuditEntry | None
-    )  # its newest acknowledgement, also if it then got worse and so lost that
+    seen: AuditEntry | None  # its newest acknowledgement, even if getting worse has cleared that
 
 
 class Ranking(NamedTuple):
@@ -63,14 +61,18 @@ class Ranking(NamedTuple):
 
     @classmethod
     def of(cls, events: Iterable[Mattered]) -> Ranking:
-        """The gravest of each kind is listed, so that a season of tides cannot crowd out the year's flood."""
+        """List the gravest events, but keep up to half the places for the gravest of each kind.
+
+        So a season of tides cannot crowd out the year's flood.
+        """
         ranked = sorted(events, key=lambda one: one.severity, reverse=True)
-        firsts: dict[str, int] = {}
+        first_of_kind: dict[str, int] = {}
         for rank, one in enumerate(ranked):
             if one.stored.event.kind != "sensor":
-                firsts.setdefault(like(one.stored.event), rank)
-        wanted = [*list(firsts.values())[: MOST_LISTED // 2], *range(len(ranked))]
-        chosen = list(dict.fromkeys(wanted))[:MOST_LISTED]
+                first_of_kind.setdefault(like(one.stored.event), rank)
+        reserved = list(first_of_kind.values())[: MOST_LISTED // 2]
+        others = [rank for rank in range(len(ranked)) if rank not in reserved]
+        chosen = (reserved + others)[:MOST_LISTED]
         folded = [one for rank, one in enumerate(ranked) if rank not in chosen]
         return cls([ranked[rank] for rank in sorted(chosen)], folded)
 
@@ -80,9 +82,7 @@ class StationReport(NamedTuple):
     model: str
     readings: int
     period: tuple[float, float]  # of the report's dates; an end that they leave open is infinite
-    span: tuple[
-        float, float
-    ]  # of its steps, or of the time in which they were expected if it has none
+    span: tuple[float, float]  # of its steps or, if it has none, of when they were expected
     coverage: Coverage
     watch: Watch
     months: list[Figures]
@@ -90,7 +90,7 @@ class StationReport(NamedTuple):
     events: list[StoredEvent]  # gravest first, without the minor gaps
     ordinary: dict[str, Ordinary]  # by channel
     series: str  # JSON, gzipped, in base64
-    stretch_s: float  # the series has at least one step in each stretch so long, unless the readings have none
+    stretch_s: float  # thinning kept at least one step in each stretch so long; 0 if it kept all
     pages: Sequence[Page] = ()
     habits: Sequence[Habit] = ()
     log: Sequence[AuditEntry] = ()
@@ -130,12 +130,11 @@ class StationReport(NamedTuple):
         if cover.scored < ENOUGH * cover.steps:
             return _why_unscored(cover)
         if self.unjudged:
-            text = f"For most of the period there was no good reading of {labels(self.unjudged)}."
-            return Shortfall(
-                "degraded",
-                "Partly judged",
-                f"{text} Harm or a breach there would not have been seen.",
+            text = (
+                f"For most of the period there was no good reading of {labels(self.unjudged)}. "
+                "Harm or a breach there would not have been seen."
             )
+            return Shortfall("degraded", "Partly judged", text)
         return None
 
     @property
@@ -162,22 +161,21 @@ class StationReport(NamedTuple):
 
 
 def _why_unscored(cover: Coverage) -> Shortfall:
+    """The commonest reason for which steps had no score."""
     judged = f"The water was judged at only {cover.scored:,} of {cover.steps:,} steps."
     if not cover.scored:
         judged = "The water was not judged."
     warming = cover.steps - cover.scored - cover.in_maintenance - cover.failed
     if cover.failed >= max(cover.in_maintenance, warming):
-        return Shortfall(
-            "degraded", "Sensors failed", f"At {cover.failed:,} steps no sensor worked. {judged}"
-        )
+        text = f"At {cover.failed:,} steps no sensor worked. {judged}"
+        return Shortfall("degraded", "Sensors failed", text)
     if cover.in_maintenance >= warming:
         return Shortfall("maintenance", "In maintenance", judged)
-    text = f"Levels, limits and sensors were checked, but {warming:,} of {cover.steps:,} steps were the warm-up"
-    return Shortfall(
-        "warming",
-        "Too short to score",
-        f"{text}, in which no other change in the water is looked for.",
+    text = (
+        f"Levels, limits and sensors were checked, but {warming:,} of {cover.steps:,} steps "
+        "were the warm-up, in which no other change in the water is looked for."
     )
+    return Shortfall("warming", "Too short to score", text)
 
 
 class Paged(NamedTuple):
@@ -194,17 +192,15 @@ class Report(NamedTuple):
 
     @property
     def events(self) -> list[StoredEvent]:
-        return sorted(
-            (stored for station in self.stations for stored in station.events),
-            key=lambda one: one.start_s,
-        )
+        events = [stored for station in self.stations for stored in station.events]
+        return sorted(events, key=lambda stored: stored.start_s)
 
     @property
     def unfinished(self) -> bool:
         """Whether its last day has not yet ended, so that its figures may still change."""
-        return bool(self.dates.last) and any(
-            station.period[1] > time.time() for station in self.stations
-        )
+        if not self.dates.last:
+            return False
+        return any(station.period[1] > time.time() for station in self.stations)
 
     @property
     def harms(self) -> list[StoredEvent]:
@@ -216,10 +212,8 @@ class Report(NamedTuple):
 
     @property
     def pages(self) -> list[Page]:
-        return sorted(
-            (page for station in self.stations for page in station.pages),
-            key=lambda page: page.time_s,
-        )
+        pages = [page for station in self.stations for page in station.pages]
+        return sorted(pages, key=lambda page: page.time_s)
 
     @property
     def news(self) -> list[Page]:
@@ -228,7 +222,7 @@ class Report(NamedTuple):
 
     @property
     def paged(self) -> list[Paged]:
-        """In the order of their first pages."""
+        """The events that paged, in the order of their first pages."""
         newest = {stored.event.id: stored.event for stored in self.events}
         found: dict[str, Paged] = {}
         for page in self.news:
@@ -243,17 +237,23 @@ class Report(NamedTuple):
 
     @property
     def pages_a_week(self) -> float | None:
-        """For each station. None for under a week of readings, or for a store, which keeps no count of pages."""
+        """The rate for one station. None for under a week, and for a store, which has no count."""
         span_s = sum(station.span[1] - station.span[0] for station in self.stations)
         return pages_a_week(self.pages, span_s) if self.files and span_s >= WEEK_S else None
 
     @property
     def unused_settings(self) -> str:
-        """A file's station that has no settings, beside settings that have no station, may be one under two names."""
+        """A warning if the file and the config each name a station that the other lacks.
+
+        They may be one station under two names.
+        """
         names = {station.name for station in self.stations}
         configured = self.site.stations.keys()
         if not self.files or names <= configured or configured <= names:
             return ""
         unused = listed(sorted(configured - names))
         unset = listed(sorted(names - configured))
-        return f"The config names {unused}, but the file has {unset}, which got the defaults. Name one with --station."
+        return (
+            f"The config names {unused}, but the file has {unset}, which got the defaults. "
+            "Name one with --station."
+        )

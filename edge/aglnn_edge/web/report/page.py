@@ -16,12 +16,13 @@ _LINKS = Links(lambda name: f"#station-{key_of(name):x}", lambda event_id: f"#ev
 
 
 def render_report(report: Report) -> str:
-    """A station that its file does not name is called after that file."""
-    aliases = (
-        {DEFAULT_STATION: PurePath(report.files[0].replace(".gz", "")).stem} if report.files else {}
-    )
+    aliases = {}
+    if report.files:  # a station that its file does not name is called after that file
+        aliases[DEFAULT_STATION] = PurePath(report.files[0].replace(".gz", "")).stem
     names = [aliases.get(station.name, station.name) for station in report.stations]
-    title = names[0] if len(names) == 1 else listed(report.files) or f"{len(names)} stations"
+    title = listed(report.files) or f"{len(names)} stations"
+    if len(names) == 1:
+        title = names[0]
     template = make_environment(report.site, _LINKS, aliases).get_template("report/report.html")
     return template.render(report=report, title=title, asset=_asset)
 

@@ -36,13 +36,14 @@ from aglnn_edge.store.history import steps_between
 from aglnn_edge.store.reader import Queries, StoredEvent
 from aglnn_edge.times import find_zone
 from aglnn_edge.web.event_table import as_stored
-from aglnn_edge.web.records import series_of
+from aglnn_edge.web.records import Series, series_of
 from aglnn_edge.web.rendering import LIGHTS
 from aglnn_edge.web.report.contents import Coverage, Report, StationReport
 from aglnn_edge.web.report.thinning import thin
 from aglnn_edge.web.severity import gravest_first, ordinary_in
 
-MAX_STEPS = 40_000  # in all the charts together, and as many again near events; a year at 15 minutes fits whole
+# The steps in all the charts together, with as many again near events. A year at 15 minutes fits.
+MAX_STEPS = 40_000
 MIN_STEPS = 500  # for each station, however many there are
 
 
@@ -60,7 +61,7 @@ class _Material(NamedTuple):
 def report_files(
     stations: Iterable[tuple[Readings, Detector]], count: int, blank: Report
 ) -> Report:
-    """Fill in `blank`. Every row is scored, so the rows before its dates are the warm-up."""
+    """Fill in `blank` by scoring `count` stations. The rows before its dates are the warm-up."""
     river = River(blank.site)
     scored = (_score(readings, detector, river, blank.site) for readings, detector in stations)
     reports = [_report_station(material, blank, count) for material in scored]
@@ -71,7 +72,7 @@ def report_files(
 
 
 def report_store(queries: Queries, statuses: Sequence[StationStatus], blank: Report) -> Report:
-    """Fill in `blank`, with the events as they were told at the time, and what people did about them."""
+    """Fill in `blank` with the events as they were told at the time, and what people then did."""
     reports = []
     for status in statuses:
         one = _report_station(_load(queries, status, blank), blank, len(statuses))
@@ -82,22 +83,18 @@ def report_store(queries: Queries, statuses: Sequence[StationStatus], blank: Rep
 
 
 def _stored_habits(one: StationReport) -> list[Habit]:
-    """A store keeps only each event's newest revision, so one that was worth a page counts as one page."""
-    pages = [
-        Page(stored.event, stored.start_s, [], "new", "")
-        for stored in one.events
-        if not stored.event.minor
-    ]
+    """Each major event counts as one page, since a store keeps only its newest revision."""
+    pages = [Page(stored.event, stored.start_s, [], "new", "") for stored in _major_events(one)]
     return commonest([page.event for page in pages], pages, one.watch.levels)
+
+
+def _major_events(one: StationReport) -> list[StoredEvent]:
+    return [stored for stored in one.events if not stored.event.minor]
 
 
 def _filled(blank: Report, stations: list[StationReport]) -> Report:
     def order(one: StationReport) -> tuple[int, int, str]:
-        return (
-            list(LIGHTS).index(one.worst),
-            -sum(not stored.event.minor for stored in one.events),
-            one.name,
-        )
+        return list(LIGHTS).index(one.worst), -len(_major_events(one)), one.name
 
     return blank._replace(stations=sorted(stations, key=order))
 
@@ -111,22 +108,20 @@ def _score(readings: Readings, detector: Detector, river: River, site: SiteConfi
     config = site.station(readings.station)
     flagged = flag_readings(readings, steps, config)
     watch = Watch(config, detector.use, detector.channels)
-    return _Material(
-        flagged, watch, detector.model.id, steps, as_stored(revisions), marked_visits(steps)
-    )
+    events = as_stored(revisions)
+    return _Material(flagged, watch, detector.model.id, steps, events, marked_visits(steps))
 
 
 def _gather(stream: Iterable[Results]) -> tuple[StoredSteps, list[Event]]:
+    """The steps as a store would give them back, and the events' revisions."""
     rows = []
     layouts = {}
     revisions = []
-    for layout, results in enumerate(stream):
+    for number, results in enumerate(stream):
         revisions += results.events
-        layouts[layout] = Layout(results.channels)
-        rows += [
-            (time_s, layout, row.tobytes())
-            for time_s, row in zip(results.times_s.tolist(), pack(results))
-        ]
+        layouts[number] = Layout(results.channels)
+        for time_s, row in zip(results.times_s.tolist(), pack(results)):
+            rows.append((time_s, number, row.tobytes()))
     return unpack(rows, layouts), revisions
 
 
@@ -136,24 +131,23 @@ def _load(queries: Queries, status: StationStatus, report: Report) -> _Material:
     flagged, watch = load_record(queries, status, report.site.station(name), report.dates)
     steps = queries.steps(name, since_s, until_s)
     events = queries.events(name, since_s=since_s, until_s=until_s)
-    return _Material(
-        flagged, watch, status.model, steps, events, stored_visits(queries, name, since_s, until_s)
-    )
+    visits = stored_visits(queries, name, since_s, until_s)
+    return _Material(flagged, watch, status.model, steps, events, visits)
 
 
 def _with_pages(one: StationReport, revisions: list[Event], report: Report) -> StationReport:
-    """With its events as the river told them, which is known only once every station is scored."""
+    """Add the pages, and the events as the river told them, once every station is scored."""
     since_s, until_s = _span(report, one.name)
     told = {stored.event.id: stored for stored in as_stored(revisions)}
-    events = {stored.event.id: told[stored.event.id] for stored in one.events}
-    pages = [
-        page for page in replay(revisions, report.site.notify) if since_s <= page.time_s < until_s
-    ]
+    events = [told[stored.event.id] for stored in one.events]
+    all_pages = replay(revisions, report.site.notify)
+    pages = [page for page in all_pages if since_s <= page.time_s < until_s]
     habits = commonest(revisions, pages, one.watch.levels)
-    return one._replace(events=list(events.values()), pages=pages, habits=habits)
+    return one._replace(events=events, pages=pages, habits=habits)
 
 
 def _report_station(material: _Material, report: Report, count: int) -> StationReport:
+    """Cut the material to the report's dates. `count` stations share the room for charts."""
     readings = material.flagged.readings
     zone = find_zone(report.site.station(readings.station).timezone)
     since_s, until_s = report.dates.span(zone)
@@ -165,13 +159,14 @@ def _report_station(material: _Material, report: Report, count: int) -> StationR
     events = [stored for stored in material.events if overlaps(stored.start_s, stored.end_s)]
     gaps = [stored for stored in events if _is_minor_gap(stored)]
     events = gravest_first([stored for stored in events if not _is_minor_gap(stored)], steps)
+
     months = monthly_figures(daily_figures(material.flagged, material.watch, report.dates))
     expected = expected_span(readings.times_s, report.dates, zone)
     span = (float(steps.times_s[0]), float(steps.times_s[-1])) if len(steps) else expected
+
     drawn, stretch_s = thin(steps, events, max(MAX_STEPS // count, MIN_STEPS))
-    series = series_of(
-        readings.station, drawn, events, [span] if len(steps) else [], material.watch.levels
-    )
+    epochs = [span] if len(steps) else []
+    series = series_of(readings.station, drawn, events, epochs, material.watch.levels)
     return StationReport(
         readings.station,
         material.model,
@@ -184,9 +179,15 @@ def _report_station(material: _Material, report: Report, count: int) -> StationR
         visits=[visit for visit in material.visits if overlaps(visit.start_s, visit.end_s)],
         events=events,
         ordinary=ordinary_in(steps),
-        series=base64.b64encode(gzip.compress(msgspec.json.encode(series), 6, mtime=0)).decode(),
+        series=_packed(series),
         stretch_s=stretch_s,
     )
+
+
+def _packed(series: Series) -> str:
+    """As report.js unpacks it. With no `mtime`, the same series always gives the same text."""
+    compressed = gzip.compress(msgspec.json.encode(series), compresslevel=6, mtime=0)
+    return base64.b64encode(compressed).decode()
 
 
 def _is_minor_gap(stored: StoredEvent) -> bool:
@@ -194,7 +195,7 @@ def _is_minor_gap(stored: StoredEvent) -> bool:
 
 
 def _capture(months: Sequence[Figures], watch: Watch) -> dict[str, float]:
-    """A channel that has a level and never came has none."""
+    """Each channel's share of good readings. It is 0 for one that has a level and never came."""
     capture = {figures.channel: figures.capture for figures in whole_figures(months)}
     return {**capture, **dict.fromkeys(watch.absent, 0.0)}
 
