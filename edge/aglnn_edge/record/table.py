@@ -34,13 +34,7 @@ def write_daily(path: Path, stations: Mapping[str, Sequence[Figures]]) -> None:
 
 
 def _row(station: str, day: Figures) -> list[object]:
-    numbers = (
-        round(day.capture, 4),
-        day.min,
-        day.mean,
-        day.max,
-        day.hours_warning,
-        day.hours_harmful,
-    )
+    hours = (day.hours_warning, day.hours_harmful)
+    numbers = (round(day.capture, 4), day.min, day.mean, day.max, *hours)
     cells = ["" if math.isnan(number) else f"{number:.7g}" for number in numbers]
     return [day.first_day, safe_cell(station), safe_cell(day.channel), day.readings, *cells]

@@ -108,10 +108,8 @@ class Pages:
     def report(self, queries: Queries) -> str:
         """A month's report, as a download: the dashboard's own pages may not run inline scripts."""
         if queries.meta("mirror"):
-            why = (
-                "the readings stay on each board, so ask that board's own dashboard for the report"
-            )
-            raise HTTPError(404, why)
+            remedy = "ask that board's own dashboard for the report"
+            raise HTTPError(404, f"the readings stay on each board, so {remedy}")
         name = parameters.optional_text("station")
         dates = parameters.month()
         statuses = [queries.station(name)] if name else queries.stations()
