@@ -69,7 +69,7 @@ class AlteredSeries:
         series.attribution[rows] = shown * target[:, None]
         series.severity[rows] = self._severity(rows, shown)
         series.ordinary[row : rows.stop + 1] = False  # the step back cannot be forecast either
-        for column in np.flatnonzero(shown[-1]):
+        for column in np.flatnonzero(shown[-1]).tolist():
             self._ignore_until_read(rows.stop, column)
         return length
 
