@@ -1,4 +1,4 @@
-"""What a detector saves, by name. `upgrades.py` has the way to it from the formats of earlier releases."""
+"""What a detector saves. `upgrades.py` brings the formats of earlier releases up to it."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ class NewerStateError(AglnnError):
 
 
 class DetectorState(msgspec.Struct):
-    """What cannot be had again by replay. Steps are recorded with their flags, so nothing is decided twice."""
+    """What replay cannot rebuild. Steps are recorded with their flags, so none is judged twice."""
 
     version: int = VERSION
     resampler: ResamplerState = msgspec.field(default_factory=ResamplerState)
@@ -48,7 +48,8 @@ def upgrade(saved: bytes) -> bytes:
     state = msgspec.msgpack.decode(saved)
     if version == 1:
         state = upgrades.from_version_1(state)
-    return msgspec.msgpack.encode(msgspec.convert(upgrades.from_version_2(state), DetectorState))
+    state = upgrades.from_version_2(state)
+    return msgspec.msgpack.encode(msgspec.convert(state, DetectorState))
 
 
 def _version(saved: bytes) -> int:

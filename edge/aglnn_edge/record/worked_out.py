@@ -7,8 +7,9 @@ from typing import Any, Mapping, Sequence
 
 import numpy as np
 
+from aglnn_edge.detect.ammonia import UnionisedAmmonia
 from aglnn_edge.detect.checks.sensor import FAIL, MISSING, NOT_EVALUATED
-from aglnn_edge.detect.levels import work_out, worked_out
+from aglnn_edge.detect.levels import worked_out
 from aglnn_edge.detect.results import CHANNEL_FIELDS
 from aglnn_edge.messages import FixedLevel
 from aglnn_edge.store.codec import StoredSteps
@@ -17,7 +18,7 @@ from aglnn_edge.store.codec import StoredSteps
 def worked_out_column(name: str, columns: Mapping[str, Any]) -> np.ndarray:
     """NaN in each row that lacks an input."""
     with np.errstate(all="ignore"):
-        return np.asarray(work_out(name, list(columns), columns))
+        return np.asarray(UnionisedAmmonia(name, list(columns)).work_out(columns))
 
 
 def with_worked_out(steps: StoredSteps, levels: Sequence[FixedLevel]) -> StoredSteps:

@@ -24,9 +24,9 @@ def taken_out(values, every):
     """Of these values, after a past that had a spike of 10 once in `every` readings."""
     spikes = Spikes()
     for row in range(1, 1000):
-        spikes.expected(10.0 if row % every == 0 else 0.1 * (row % 2), 0.1)
-    spikes.expected(0.0, 0.1)
-    return [spikes.expected(value, 0.1) for value in values]
+        spikes.habitual_part(10.0 if row % every == 0 else 0.1 * (row % 2), 0.1)
+    spikes.habitual_part(0.0, 0.1)
+    return [spikes.habitual_part(value, 0.1) for value in values]
 
 
 @pytest.mark.parametrize(

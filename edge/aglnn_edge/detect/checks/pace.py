@@ -8,7 +8,7 @@ import msgspec
 class Pace(msgspec.Struct):
     """The median of the last few gaps, so that an outage or a stray reading does not move it."""
 
-    memory: int  # gaps
+    memory: int  # how many gaps are kept
     usual_s: float = 0.0  # 0 until there has been a gap
     gaps_s: List[float] = []
 

@@ -1,4 +1,7 @@
-"""Gathers readings into steps: those of a feed faster than one a minute, or any where the config sets a grid."""
+"""Gathers readings into steps, if they come faster than one a minute or the config sets a grid.
+
+A step is stamped with its end. It holds each channel's median, which one wild value cannot move.
+"""
 
 from __future__ import annotations
 
@@ -20,17 +23,19 @@ MAX_GATHERED = 64  # values kept per channel and step; more are thinned evenly
 
 
 class OpenStep(msgspec.Struct):
+    """The step that is being gathered."""
+
     end_s: float
     values: Dict[str, List[float]] = {}
-    counts: Dict[str, int] = {}
+    counts: Dict[str, int] = {}  # of each channel's values, kept or not
     maintenance: bool = False
 
     def add(self, name: str, value: float) -> None:
         """Keep the value, or one in every 2, 4, 8... once the step has had too many."""
         count = self.counts.get(name, 0)
         self.counts[name] = count + 1
-        stride = 1 << (count // MAX_GATHERED).bit_length()
-        if count % stride == 0:
+        thinnings = (count // MAX_GATHERED).bit_length()
+        if count % 2**thinnings == 0:
             kept = self.values.setdefault(name, [])
             if len(kept) == MAX_GATHERED:
                 del kept[1::2]
@@ -50,32 +55,25 @@ class _Row(NamedTuple):
 
 
 class Resampler:
-    """A step is stamped with its end, and holds the median of each channel, which one wild value cannot move."""
-
     def __init__(self, station: str, grid_s: float | None, state: ResamplerState) -> None:
         self.state = state
         self._station = station
         self._grid_s = grid_s
 
     def push(self, readings: Readings) -> Readings:
-        """The steps that these readings complete. A row that is not later than all before it is skipped."""
+        """The steps that these readings complete. A row that is not the newest yet is skipped."""
         grids_s: dict[int, float] = {}  # by the index of each row that is kept
         for index, time_s in enumerate(readings.times_s.tolist()):
             if self._advance(time_s):
                 grids_s[index] = self._grid_now_s()
-        if self.state.step is None and not any(grids_s.values()):  # each reading is a step
-            return (
-                readings
-                if len(grids_s) == len(readings)
-                else readings[np.array(list(grids_s), int)]
-            )
-        return self._block(
-            [
-                row
-                for index, grid_s in grids_s.items()
-                for row in self._gather(readings, index, grid_s)
-            ]
-        )
+        if self.state.step is not None or any(grids_s.values()):
+            rows = []
+            for index, grid_s in grids_s.items():
+                rows += self._gather(readings, index, grid_s)
+            return self._block(rows)
+        if len(grids_s) < len(readings):
+            return readings[np.array(list(grids_s), int)]
+        return readings
 
     def close(self) -> Readings:
         """The open step, if there is one, without waiting for its end."""
@@ -85,11 +83,12 @@ class Resampler:
 
     @property
     def wait_s(self) -> float | None:
-        """How long after the newest reading the open step should be closed, if nothing later comes."""
+        """How long after the newest reading to close the open step, if nothing later comes."""
         state = self.state
         if state.step is None or state.newest_s is None:
             return None
-        return state.step.end_s - state.newest_s + min(state.pace.usual_s, MINUTE_S) + GRACE_S
+        left_s = state.step.end_s - state.newest_s
+        return left_s + min(state.pace.usual_s, MINUTE_S) + GRACE_S
 
     def _advance(self, time_s: float) -> bool:
         """Take a reading's time, if it is the newest yet. Returns whether it was."""
@@ -104,11 +103,12 @@ class Resampler:
         return True
 
     def _grid_now_s(self) -> float:
-        """The length of a step at the feed's present pace, or 0 if each reading is a step of its own."""
+        """A step's length at the feed's present pace, or 0 if each reading is a step."""
         if self._grid_s:
             return self._grid_s
         pace = self.state.pace
-        return MINUTE_S if pace.usual_s < FAST_GAP_S and len(pace.gaps_s) >= FAST_GAPS else 0.0
+        fast = pace.usual_s < FAST_GAP_S and len(pace.gaps_s) >= FAST_GAPS
+        return MINUTE_S if fast else 0.0
 
     def _gather(self, readings: Readings, index: int, grid_s: float) -> list[_Row]:
         """Add one reading to its step. Returns the steps that this completes."""
@@ -118,10 +118,10 @@ class Resampler:
         if state.step is not None and time_s > state.step.end_s:
             rows += self._close()
         if state.step is None:
-            state.step = OpenStep(math.ceil(time_s / grid_s) * grid_s if grid_s else time_s)
-        for name, value in zip(readings.channels, readings.values[index].tolist()):
-            if not math.isnan(value):
-                state.step.add(name, value)
+            end_s = math.ceil(time_s / grid_s) * grid_s if grid_s else time_s
+            state.step = OpenStep(end_s)
+        for name, value in readings.present_values(index).items():
+            state.step.add(name, value)
         if readings.maintenance is not None and readings.maintenance[index]:
             state.step.maintenance = True
         if time_s == state.step.end_s:
@@ -133,23 +133,16 @@ class Resampler:
         if step is None:
             return []
         self.state.step = None
-        return [
-            _Row(
-                step.end_s,
-                {name: median_low(kept) for name, kept in step.values.items()},
-                step.maintenance,
-            )
-        ]
+        medians = {name: median_low(kept) for name, kept in step.values.items()}
+        return [_Row(step.end_s, medians, step.maintenance)]
 
     def _block(self, rows: list[_Row]) -> Readings:
         channels = tuple(sorted({name for row in rows for name in row.values}))
-        values = np.array(
-            [[row.values.get(name, math.nan) for name in channels] for row in rows], float
-        )
+        values = [[row.values.get(name, math.nan) for name in channels] for row in rows]
         return Readings(
             self._station,
             channels,
             np.array([row.time_s for row in rows], float),
-            values.reshape(len(rows), len(channels)),
+            np.array(values, float).reshape(len(rows), len(channels)),
             np.array([row.maintenance for row in rows], bool),
         )

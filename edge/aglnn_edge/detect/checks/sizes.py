@@ -1,4 +1,4 @@
-"""How large a change must be to matter, by quantity. These are this project's own choice, and come from no standard."""
+"""How large a change must be to matter, by quantity. They are our own choice, from no standard."""
 
 import math
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from aglnn_edge.config import StationConfig
 
 
 class Size(NamedTuple):
-    """A change of this amount in the channel's unit, or of this share of its usual value, whichever is more."""
+    """An amount in the channel's unit, or a share of its usual value, whichever is more."""
 
     amount: float = math.inf
     share: float = 0.0
@@ -38,7 +38,9 @@ SIZES = {
     "do": Sizes(Size(0.5), fall=Way(Size(3), Size(5, 0.6)), rise=Way(Size(8), benign=True)),
     "ph": Sizes(Size(0.2), fall=_PH, rise=_PH),
     "conductivity": Sizes(
-        Size(5, 0.05), fall=Way(Size(10, 0.7), benign=True), rise=Way(Size(10, 0.4), Size(20, 1.1))
+        Size(5, 0.05),
+        fall=Way(Size(10, 0.7), benign=True),
+        rise=Way(Size(10, 0.4), Size(20, 1.1)),
     ),
     "turbidity": Sizes(Size(5, 0.05), fall=_DILUTION, rise=Way(Size(100, 10), Size(1500, 20))),
     "temperature": Sizes(Size(1), fall=Way(Size(10), benign=True), rise=Way(Size(10), Size(15))),
@@ -58,7 +60,7 @@ SIZES = {
 
 
 def sizes_of(name: str, config: StationConfig) -> Sizes:
-    """A direction that the station ignores is benign, however far it goes."""
+    """The channel's sizes. A direction that the station ignores is benign, however far it goes."""
     sizes = SIZES.get(quantity_of(name) or name, Sizes())
     ignored = config.ignore.get(name)
     if ignored in ("rises", "both"):

@@ -1,15 +1,17 @@
-"""What is known of a sensor before its first reading: which values it can give, and which mean that it is broken."""
+"""Which values a sensor can give, and which mean that it is broken. Nothing here is learnt."""
 
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+
+import msgspec
 
 from aglnn_edge.channels import SATURATION, SENTINELS, SENTINELS_OUT_OF_RANGE, describe, quantity_of
 from aglnn_edge.config.station import Sensor
 
 LARGEST_VALUE = 1e12  # for a channel with no range, so that the features cannot overflow
-# This near zero a sensor may rest for days: anoxia, ice, or a detection limit. It may also read a little under zero.
+# This near zero a sensor may rest for days: anoxia, ice, or a detection limit.
+# It may also read as far under zero.
 FLOORS = {
     "do": 0.3,
     SATURATION: 3.0,
@@ -23,36 +25,25 @@ FLOORS = {
     "nitrate": 0.05,
     "ammonia": 0.05,
 }
-OPEN_ENDED = {*FLOORS, "conductivity"} - {
-    "do",
-    SATURATION,
-    "temperature",
-}  # a spill can pass these sensors' top
-OVER_SCALE = 10  # though not by more than this many times
-HARMFUL_WHEN_LOW = (
-    "ph",
-    "do",
-    SATURATION,
-    "chlorine",
-)  # so a reading under the sensor's scale is still judged
-RAILS = {
-    "ph": (0.0, 14.0),
-    "do": (0.0, math.inf),
-}  # a broken probe jumps to one of these, and stays there
+# A spill can take these over the top of the sensor's scale, though not by more than `OVER_SCALE`.
+OPEN_ENDED = {*FLOORS, "conductivity"} - {"do", SATURATION, "temperature"}
+OVER_SCALE = 10  # times
+# A reading of these that is under the sensor's scale is still judged.
+HARMFUL_WHEN_LOW = ("ph", "do", SATURATION, "chlorine")
+# A broken probe jumps to one of these ends of its scale, and stays there.
+RAILS = {"ph": (0.0, 14.0), "do": (0.0, math.inf)}
 
 
-class Span(NamedTuple):
-    low: float
+class Span(msgspec.Struct, frozen=True):
+    low: float  # the ends of the sensor's scale
     high: float
     floor: float
     resolution: float
     stated_resolution: bool  # by the config, so it is not learnt
-    lowest_true: (
-        float  # between these and `low` or `high`, the water may really be off the sensor's scale
-    )
+    lowest_true: float  # a reading that is off the scale, but within these, may be the water's
     highest_true: float
     sentinels: frozenset[float]
-    rails: tuple[float, ...]
+    rails: tuple[float, ...]  # the lower and the upper, or none
 
     @classmethod
     def of(cls, name: str, sensor: Sensor | None) -> Span:
@@ -61,8 +52,10 @@ class Span(NamedTuple):
         channel = describe(quantity)
         sensor = sensor or Sensor()
         floor = FLOORS.get(quantity, 0.0)
-        low = max(min(channel.low, -floor) if sensor.min is None else sensor.min, -LARGEST_VALUE)
-        high = min(channel.high if sensor.max is None else sensor.max, LARGEST_VALUE)
+        low = min(channel.low, -floor) if sensor.min is None else sensor.min
+        high = channel.high if sensor.max is None else sensor.max
+        low = max(low, -LARGEST_VALUE)
+        high = min(high, LARGEST_VALUE)
 
         lowest_true = low
         highest_true = high

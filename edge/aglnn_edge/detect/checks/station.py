@@ -1,9 +1,8 @@
-"""Runs the sensor checks over a station's readings, and keeps track of its channels and its pace."""
+"""Runs the sensor checks over a station's readings, and keeps track of its channels and pace."""
 
 from __future__ import annotations
 
 import math
-from itertools import repeat
 from typing import List, NamedTuple, Optional
 
 import msgspec
@@ -11,8 +10,9 @@ import numpy as np
 
 from aglnn_edge.channels import MAX_CHANNELS, check_channel_count
 from aglnn_edge.config import StationConfig
+from aglnn_edge.detect.checks.failures import Failure
 from aglnn_edge.detect.checks.pace import Pace
-from aglnn_edge.detect.checks.sensor import COLD_START_STEPS, Failure, SensorCheck
+from aglnn_edge.detect.checks.sensor import COLD_START_STEPS, SensorCheck
 from aglnn_edge.detect.checks.span import Span
 from aglnn_edge.detect.checks.steps import COLUMNS, CheckedSteps, realign
 from aglnn_edge.readings import Readings
@@ -23,11 +23,11 @@ RETIRED_AFTER_S = 14 * DAY_S  # a channel that is silent this long was taken out
 FROZEN_S = 3 * HOUR_S  # even still water moves some channel in this time
 
 
-class StepInfo(NamedTuple):
+class StepInfo(msgspec.Struct, frozen=True):
     """One step, as the event logic needs it."""
 
     time_s: float  # as the logger dated it
-    clock_s: float  # the same, but kept rising across a reset of the logger's clock
+    clock_s: float  # the steady clock: the same, but kept rising across a reset of the logger's
     gap_s: float  # since the step before
     interval_s: float  # the station's usual gap
     maintenance: bool
@@ -45,7 +45,7 @@ class StepInfo(NamedTuple):
 
 class Checked(NamedTuple):
     steps: CheckedSteps
-    values: np.ndarray
+    values: np.ndarray  # [step, channel], as received
     infos: list[StepInfo]
 
 
@@ -63,7 +63,7 @@ class QualityControl:
         self._adopt(self.state.checks)
 
     def admit(self, readings: Readings) -> None:
-        """Start checks for new channels. If there are then too many, the longest silent make room."""
+        """Start checks for new channels. If that makes too many, the longest silent make room."""
         if self._known.issuperset(readings.channels):
             return
         new = [
@@ -73,32 +73,34 @@ class QualityControl:
         ]
         if not new:
             return
-        checks = self.state.checks
+        checks = self.state.checks + new
         spare = [check for check in checks if check.fault and check.name not in readings.channels]
-        check_channel_count(len(checks) + len(new) - len(spare), f"station {readings.station!r}")
-        excess = max(0, len(checks) + len(new) - MAX_CHANNELS)
+        check_channel_count(len(checks) - len(spare), f"station {readings.station!r}")
+        excess = max(0, len(checks) - MAX_CHANNELS)
         dropped = sorted(spare, key=lambda check: check.seen_s)[:excess]
-        self._adopt([check for check in checks if check not in dropped] + new)
+        self._adopt([check for check in checks if check not in dropped])
 
     def check(self, readings: Readings) -> Checked:
         """Judge admitted rows whose times rise, all later than the newest so far."""
         values = readings.values
         if readings.channels != self.channels:
             values = realign(values, readings.channels, self.channels, math.nan)
-        resting = repeat(False) if readings.maintenance is None else readings.maintenance.tolist()
+        times_s = readings.times_s.tolist()
+        marks = readings.maintenance
+        maintenance = [False] * len(times_s) if marks is None else marks.tolist()
+
         cells: list[float] = []
-        infos = [
-            self._check_step(time_s, row, maintenance, cells)
-            for time_s, row, maintenance in zip(readings.times_s.tolist(), values.tolist(), resting)
-        ]
-        table = (
-            np.array(cells, float)
-            .reshape(len(infos), len(self.channels), COLUMNS)
-            .transpose(2, 0, 1)
-        )
-        clock_s = np.array([step.clock_s for step in infos])
-        intervals_s = np.array([step.interval_s for step in infos])
-        return Checked(CheckedSteps(self.channels, clock_s, intervals_s, table), values, infos)
+        infos = []
+        clock_s = np.empty(len(times_s))
+        intervals_s = np.empty(len(times_s))
+        for index, row in enumerate(values.tolist()):
+            step = self._check_step(times_s[index], row, maintenance[index], cells)
+            infos.append(step)
+            clock_s[index] = step.clock_s
+            intervals_s[index] = step.interval_s
+        table = np.fromiter(cells, float, len(cells)).reshape(*values.shape, COLUMNS)
+        steps = CheckedSteps(self.channels, clock_s, intervals_s, table.transpose(2, 0, 1))
+        return Checked(steps, values, infos)
 
     @property
     def interval_s(self) -> float:
@@ -135,9 +137,11 @@ class QualityControl:
                 held += (check.name,)
             if check.cold_steps > cold_steps:
                 cold_steps = check.cold_steps
-            if check.fault and self._is_retired(check, clock_s):
+            if not check.fault:
+                continue
+            if self._is_retired(check, clock_s):
                 retired += (check.name,)
-            elif check.fault:
+            else:
                 failures[check.name] = check.failure(clock_s)
         if not maintenance:
             self._notice_freeze(clock_s)
@@ -156,20 +160,28 @@ class QualityControl:
         )
 
     def _is_retired(self, check: SensorCheck, clock_s: float) -> bool:
-        """Whether it has long been silent while others work. If none does, the station must not be blind and green."""
+        """Whether a channel has long been silent while another works.
+
+        If none works, it still counts as failed, so that a blind station is never green.
+        """
         if clock_s - check.seen_s < RETIRED_AFTER_S:
             return False
         return any(other.count and not other.fault for other in self.state.checks)
 
     def _notice_freeze(self, clock_s: float) -> None:
-        """A logger that has lost its sonde repeats every value. That needs no day to tell from still water."""
+        """Fail every channel as stuck if all have stopped changing.
+
+        A logger that has lost its sonde repeats every value, and that is told from still water
+        much sooner than one stuck probe is.
+        """
         working = []
         for check in self.state.checks:
             if check.count and not check.fault:
                 if not check.repeats or clock_s - check.changed_s < FROZEN_S:
                     return
                 working.append(check)
-        if sum(check.is_frozen(clock_s) for check in working) > 1:
+        frozen = [check for check in working if check.is_frozen(clock_s)]
+        if len(frozen) > 1:
             for check in working:
                 check.stick()
 

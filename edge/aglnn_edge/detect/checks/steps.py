@@ -1,4 +1,4 @@
-"""Readings with the flags that the sensor checks gave them. Features are a pure function of these."""
+"""Readings with the flags that the sensor checks gave them. Features follow from these alone."""
 
 from __future__ import annotations
 
@@ -31,14 +31,15 @@ _NAMES = " ".join(column.name.lower() for column in Column)
 
 
 class _Record(msgspec.Struct, array_like=True):
-    """One stored step. It names its own columns, so that a later release can add or reorder them."""
+    """One stored step. It names its columns, so that a later release can add or reorder them."""
 
     channels: Tuple[str, ...]
     clock_s: float
     interval_s: float
     wide: bytes  # the first column, as float64: features are its differences
     narrow: bytes  # the others, as float32
-    columns: str = "adjusted value age settled resolution active flag"  # those of release 0.1.0, which named none
+    # The default is for the records of release 0.1.0, which named none.
+    columns: str = "adjusted value age settled resolution active flag"
 
 
 _RECORD = msgspec.msgpack.Decoder(_Record)
@@ -54,20 +55,13 @@ class CheckedSteps(NamedTuple):
         """One small record per step."""
         wide = self.table[0].astype("<f8")
         narrow = self.table[1:].astype("<f4")
-        records = [
-            _Record(
-                self.channels,
-                clock_s,
-                interval_s,
-                wide[row].tobytes(),
-                narrow[:, row].tobytes(),
-                _NAMES,
-            )
-            for row, (clock_s, interval_s) in enumerate(
-                zip(self.clock_s.tolist(), self.interval_s.tolist())
-            )
-        ]
-        return [msgspec.msgpack.encode(record) for record in records]
+        intervals_s = self.interval_s.tolist()
+        records = []
+        for row, clock_s in enumerate(self.clock_s.tolist()):
+            cells = wide[row].tobytes(), narrow[:, row].tobytes()
+            record = _Record(self.channels, clock_s, intervals_s[row], *cells, _NAMES)
+            records.append(msgspec.msgpack.encode(record))
+        return records
 
     def despiked(self) -> CheckedSteps:
         """These steps with the habitual spikes taken out, in the precision that a record keeps."""
@@ -82,37 +76,36 @@ class CheckedSteps(NamedTuple):
 
 def from_records(records: Iterable[bytes]) -> Iterator[CheckedSteps]:
     """The recorded steps, in blocks that each have one set of channels."""
-    for _, run in groupby(map(_RECORD.decode, records), key=attrgetter("channels", "columns")):
+    decoded = map(_RECORD.decode, records)
+    for _, run in groupby(decoded, key=attrgetter("channels", "columns")):
         while block := list(islice(run, RECORDS_AT_A_TIME)):
-            yield _block_of(block)
+            yield _steps_of(block)
 
 
-def _block_of(run: list[_Record]) -> CheckedSteps:
-    """A column that these records lack is zero."""
-    channels = run[0].channels
-    names = run[0].columns.split()
-    wide = np.frombuffer(b"".join(record.wide for record in run), "<f8").reshape(
-        len(run), len(channels)
-    )
-    narrow = np.frombuffer(b"".join(record.narrow for record in run), "<f4")
-    narrow = narrow.reshape(len(run), len(names) - 1, len(channels))
+def _steps_of(records: list[_Record]) -> CheckedSteps:
+    """Join records that have the same channels and columns. A column that they lack is zero."""
+    channels = records[0].channels
+    names = records[0].columns.split()
+    wide = np.frombuffer(b"".join(record.wide for record in records), "<f8")
+    wide = wide.reshape(len(records), len(channels))
+    narrow = np.frombuffer(b"".join(record.narrow for record in records), "<f4")
+    narrow = narrow.reshape(len(records), len(names) - 1, len(channels))
     stored = dict(zip(names, [wide, *narrow.swapaxes(0, 1)]))
-    table = np.array([stored.get(name, np.zeros_like(wide)) for name in _NAMES.split()], float)
-    clock_s = np.array([record.clock_s for record in run])
-    intervals_s = np.array([record.interval_s for record in run])
+    zeros = np.zeros_like(wide)
+    table = np.array([stored.get(name, zeros) for name in _NAMES.split()], float)
+    clock_s = np.array([record.clock_s for record in records])
+    intervals_s = np.array([record.interval_s for record in records])
     return CheckedSteps(channels, clock_s, intervals_s, table)
 
 
 def realign(
     array: np.ndarray, old: tuple[str, ...], new: tuple[str, ...], fill: float
 ) -> np.ndarray:
-    """`array` with its last axis changed from the `old` channels to the `new` ones. Those it lacks get `fill`."""
+    """Change the last axis from the `old` channels to the `new`. Those it lacks get `fill`."""
+    if not old:
+        return np.full((*array.shape[:-1], len(new)), fill, array.dtype)
     sources, absent = _route(old, new)
-    moved = (
-        array.take(sources, axis=-1)
-        if old
-        else np.empty((*array.shape[:-1], len(new)), array.dtype)
-    )
+    moved = array.take(sources, axis=-1)
     if absent:
         moved[..., absent] = fill
     return moved
@@ -122,4 +115,5 @@ def realign(
 def _route(old: tuple[str, ...], new: tuple[str, ...]) -> tuple[np.ndarray, list[int]]:
     """Where each new channel was among the old, and the positions of those that were not."""
     sources = np.array([old.index(name) if name in old else 0 for name in new], int)
-    return sources, [position for position, name in enumerate(new) if name not in old]
+    absent = [position for position, name in enumerate(new) if name not in old]
+    return sources, absent

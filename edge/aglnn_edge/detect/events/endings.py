@@ -15,6 +15,7 @@ from aglnn_edge.times import DAY_S
 from aglnn_edge.wording.figures import amount, labels, listing
 
 SPIKE = "It was one reading, so it may have been a sensor spike."
+FOULED = "The probe looks fouled, so this may not have been the water."
 CLOSED = {
     "removed": "Closed at {when}, because its level was changed in the config.",
     "replaced": "Closed at {when}. A later event follows the water from here.",
@@ -27,68 +28,73 @@ def last_word(
 ) -> tuple[Ending, dict[str, Any]]:
     """How an event ended, and its last fields. With no `ending`, the readings say how."""
     parts = incident.ranked(sight)
+    if ending:
+        words = CLOSED[ending].format(when=local(sight.step.time_s))
+    else:
+        ending, words = _ending_of(incident, parts, sight, local)
+    if ending == "clear" and _was_one_reading(parts):
+        words += f" {SPIKE}"
     fields = story.fields_of(incident, parts, sight, local)
+    fields["summary"] += f" {words}"
+    return ending, fields
+
+
+def _ending_of(
+    incident: Incident, parts: Sequence[Part], sight: Sight, local: story.Local
+) -> tuple[Ending, str]:
+    """The ending of an event that has run its course, and the words for it."""
     lead = parts[0]
     when = local(sight.step.time_s)
-    lost = [part.channel for part in parts if part.is_lost(sight)]
-    if ending:
-        words = CLOSED[ending].format(when=when)
-    elif lost:
-        ending = "lost"
-        words = f"Closed at {when}, because {labels(lost)} can no longer be checked."
-    elif set(lead.bounds) == {"forecast"} and lead.touched is None:
-        words = f"By {when} that was no longer likely."
-    elif lead.channel in sight.fouled and not lead.had(LEVELS):
-        ending = "sensor"
-        words = f"Closed at {when}. The probe looks fouled, so this may not have been the water."
-    elif incident.kind == "limit":
+    if lost := [part.channel for part in parts if part.is_lost(sight)]:
+        return "lost", f"Closed at {when}, because {labels(lost)} can no longer be checked."
+    if lead.had_only("forecast") and lead.touched is None:
+        return "clear", f"By {when} that was no longer likely."
+    if lead.channel in sight.fouled and not lead.had(LEVELS):
+        return "sensor", f"Closed at {when}. {FOULED}"
+    if incident.kind == "limit":
         back_s = sight.on_loggers_clock(max(lead.past_s.values()) + sight.step.interval_s)
-        words = f"It has been back within it since {local(back_s)}."
-    else:
-        ending, words = _outcome(incident, parts, sight, when)
-    if not ending and _was_one_reading(parts):
-        words += f" {SPIKE}"
-    fields["summary"] += f" {words}"
-    return ending or "clear", fields
+        return "clear", f"It has been back within it since {local(back_s)}."
+    return _where_the_water_stands(incident, parts, sight, when)
 
 
-def _outcome(
+def _where_the_water_stands(
     incident: Incident, parts: Sequence[Part], sight: Sight, when: str
-) -> tuple[Ending | None, str]:
-    """Where the water stands at the end. "Back in the usual range" is said only inside the range that is drawn."""
+) -> tuple[Ending, str]:
+    """Whether the water is back, or has a new baseline, or is still out and not steady."""
     lead = parts[0]
     outside = [part for part in parts if part.is_outside(sight)]
     moved = [part for part in parts if part.moved]
-    lasted = sight.step.clock_s - incident.onset_s >= DAY_S
-    held = (
-        sight.usual[part.channel].has_held(sight.newest(part.channel), part.size) for part in moved
-    )
-    if moved and lasted and all(held):
-        return (
-            "baseline",
-            f"It has not come back: by {when}, {_values(moved, sight)} was the new baseline.",
-        )
-    if (
-        not moved
-        and lead not in outside
-        and lead.expected is not None
-        and sight.usual[lead.channel].known
-    ):
+    lasted_a_day = sight.step.clock_s - incident.onset_s >= DAY_S
+    if moved and lasted_a_day and all(_has_held(part, sight) for part in moved):
+        values = _values(moved, sight)
+        return "baseline", f"It has not come back: by {when}, {values} was the new baseline."
+
+    # This is said only inside the range that the chart draws, so that the two agree.
+    has_range = lead.expected is not None and sight.usual[lead.channel].known
+    if has_range and lead not in outside and not moved:
         apart = f", apart from {_values(outside, sight)}" if outside else ""
-        return None, f"Back in the usual range by {when}{apart}."
+        return "clear", f"Back in the usual range by {when}{apart}."
     if lead.had(LEVELS) or not (outside or moved):
-        return None, f"It was over by {when}, with {_values([lead], sight)}."
+        return "clear", f"It was over by {when}, with {_values([lead], sight)}."
+
     where = "outside the usual range" if outside else "far from where it was"
-    words = f"Closed at {when}, with {_values(outside or moved, sight)} still {where}."
-    return "eased" if moved else None, words
+    ending: Ending = "eased" if moved else "clear"
+    return ending, f"Closed at {when}, with {_values(outside or moved, sight)} still {where}."
+
+
+def _has_held(part: Part, sight: Sight) -> bool:
+    return sight.usual[part.channel].has_held(sight.newest(part.channel), shift=part.size)
 
 
 def _was_one_reading(parts: Sequence[Part]) -> bool:
     lead = parts[0]
-    readings = max(lead.touched is not None, *(part.readings for part in parts))
-    return readings == 1 and not lead.had(RECURRING | {"forecast"})
+    if lead.had(RECURRING | {"forecast"}):
+        return False
+    readings = max(part.readings for part in parts)
+    return readings == 1 or (readings == 0 and lead.touched is not None)
 
 
 def _values(parts: Sequence[Part], sight: Sight) -> str:
+    """The parts' channels with their newest readings, as in "pH 7.2 and DO 8.1 mg/L"."""
     names = dict.fromkeys(part.channel for part in parts)
     return listing([f"{describe(name).label} {amount(name, sight.newest(name))}" for name in names])

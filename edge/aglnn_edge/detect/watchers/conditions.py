@@ -1,4 +1,4 @@
-"""The one kind of thing that a watcher reports, and the delays with which it comes on and goes off."""
+"""Conditions, which are all that a watcher reports, and the delays of their coming and going."""
 
 from __future__ import annotations
 
@@ -9,13 +9,15 @@ import msgspec
 
 from aglnn_edge.detect.watchers.sight import Sight
 from aglnn_edge.messages import HARM, Reason
-from aglnn_edge.times import HOUR_S
+from aglnn_edge.times import HOUR_S, WEEK_S
 
-OFF_S = 2 * HOUR_S
+OFF_S = 2 * HOUR_S  # of clear readings, before a condition goes off
 JITTER_S = 10.0  # by which a logger's stamps may fall short of a delay
+LOST_S = WEEK_S  # with no good reading, before a channel is given up
 
-Ground = Union[Reason, Literal["outside"]]  # "outside" is a change that has left the orange bounds
-GRAVITY = (
+# Why a condition holds. "outside" is a change that has left the orange bounds.
+Ground = Union[Reason, Literal["outside"]]
+GRAVITY = (  # the grounds, from the slightest to the gravest
     "change",
     "outside",
     "warning",
@@ -25,6 +27,7 @@ GRAVITY = (
     "critical",
     "harmful",
 )
+ALARMING = frozenset(("change", "outside", "large_change", "harmful"))
 LEVELS = HARM | {"warning", "limit"}
 
 
@@ -33,9 +36,11 @@ def key_of(channel: str, side: int, ground: str) -> str:
 
 
 class Delay(NamedTuple):
+    """What a condition needs to come on, and to go off again."""
+
     readings: int  # that must be past the bound before it comes on
     span_s: float = 0.0  # from the first of those to the last
-    share: float = 1.0  # of all the readings meanwhile; under 1, water that flickers across the bound counts too
+    share: float = 1.0  # of all the readings meanwhile; under 1, flickering water counts too
     off_s: float = OFF_S
 
 
@@ -43,18 +48,19 @@ class Excursion(msgspec.Struct, omit_defaults=True):
     """How far one side of one channel has gone."""
 
     channel: str
-    side: int
+    side: int  # `FALL` or `RISE`
     start_s: float
     extreme: float
     extreme_s: float
-    off_scale: (
-        bool  # `extreme` is a failed reading, because no good one has shown the excursion yet
-    )
+    off_scale: bool  # `extreme` is a failed reading, because no good one has been out yet
 
     def reach(self, time_s: float, value: float, off_scale: bool = False) -> None:
-        """Take a reading as the extreme if it is further out. Any good reading beats one that is off the scale."""
-        if (not off_scale, self.side * value) > (not self.off_scale, self.side * self.extreme):
-            self.extreme, self.extreme_s = value, time_s
+        """Take a reading as the extreme if it is further out, or is the first on the scale."""
+        further = self.side * value > self.side * self.extreme
+        takes_over = further if off_scale == self.off_scale else not off_scale
+        if takes_over:
+            self.extreme = value
+            self.extreme_s = time_s
             self.off_scale = off_scale
 
 
@@ -62,11 +68,11 @@ class Condition(Excursion):
     """One side of one channel is past a bound, or lately was."""
 
     ground: Ground
-    on: bool = False
+    on: bool = False  # it has lasted for its delay
     clear: bool = False  # the newest good reading was not past the bound
     clear_s: float = 0.0  # and good readings have been clear for this long
     past_readings: int = 0
-    readings: int = 0
+    readings: int = 0  # past the bound or clear
     bound: Optional[float] = None  # of a fixed level
     source: str = ""  # who set that, if it is a limit
     persistent: bool = False  # that level has been passed again and again for days
@@ -74,7 +80,7 @@ class Condition(Excursion):
     weight: float = -math.inf  # the log odds with which the network names the channel
     sure: bool = False  # its score has been well over the threshold
     due_s: Optional[float] = None  # of a forecast
-    across_break: bool = False
+    across_break: bool = False  # it began with the first reading after a break
     doubt: str = ""  # why the probe may be at fault
 
     @classmethod
@@ -89,7 +95,7 @@ class Condition(Excursion):
     @property
     def alarms(self) -> bool:
         """Whether it sets the alarm, which is for water that has changed or is harmful."""
-        return self.on and self.ground in ("change", "outside", "large_change", "harmful")
+        return self.on and self.ground in ALARMING
 
     def passed(self, sight: Sight, delay: Delay) -> None:
         """Take the channel's newest reading, which is past the bound."""
@@ -101,10 +107,9 @@ class Condition(Excursion):
         self.clear_s = 0.0
         self.past_readings += 1
         self.readings += 1
-        lasted = (
-            abs(time_s - self.start_s) >= delay.span_s - JITTER_S
-        )  # the clock may have been set back
-        self.on |= lasted and self.past_readings >= delay.readings
+        lasted_s = abs(time_s - self.start_s)  # the clock may have been set back
+        if lasted_s >= delay.span_s - JITTER_S and self.past_readings >= delay.readings:
+            self.on = True
 
     def cleared(self, elapsed_s: float, delay: Delay) -> bool:
         """Take a good reading that is not past the bound. Returns whether the condition is over."""

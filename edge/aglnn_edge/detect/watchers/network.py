@@ -1,4 +1,4 @@
-"""What the network's score says of each step: whether the water is unusual, and in which channels."""
+"""What the network's score says of each step: whether the water is unusual, and where."""
 
 from __future__ import annotations
 
@@ -11,30 +11,29 @@ from aglnn_edge.detect.watchers.expected import BlockContext
 from aglnn_edge.detect.watchers.threshold import Budget, BudgetState
 from aglnn_edge.model.manifest import Thresholds
 
-ALARMING_STEPS = 4
+ALARMING_STEPS = 4  # in a row over the red threshold
 
 
 class Signal(NamedTuple):
-    flagged: Dict[
-        str, float
-    ]  # the channels that put the score over the threshold, each with its log odds
-    excess: float = 0.0
+    flagged: Dict[str, float]  # the channels that put the score over the threshold, with log odds
+    excess: float = 0.0  # over the threshold
     start_s: Optional[float] = None  # set if this is enough to begin a change
-    alarming: bool = False  # it has been over the red threshold for some steps
+    alarming: bool = False  # the score has been over the red threshold for `ALARMING_STEPS`
 
 
 QUIET = Signal({})
 
 
 class NetworkState(msgspec.Struct):
-    above_s: List[Optional[float]] = msgspec.field(
-        default_factory=lambda: [None, None]
-    )  # the last two steps' times
+    # The times of the last two steps, or None for one that was not over the threshold.
+    above_s: List[Optional[float]] = msgspec.field(default_factory=lambda: [None, None])
     red_steps: int = 0
     budget: BudgetState = msgspec.field(default_factory=BudgetState)
 
 
 class Listener:
+    """Turns each step's evidence into a `Signal`, by a threshold that keeps to the budget."""
+
     def __init__(
         self, thresholds: Thresholds, false_alarms_per_week: float, state: NetworkState
     ) -> None:
@@ -51,25 +50,31 @@ class Listener:
     ) -> Signal:
         """A change takes two steps of three over the threshold, or one far over it."""
         state = self.state
-        excess = evidence - threshold
         self.budget.note_watched(min(step.gap_s, step.interval_s))
-        above = excess > 0 and bool(context.buffer.channels)
-        earlier = state.above_s
-        state.above_s = [earlier[1], step.time_s if above else None]
-        state.red_steps = state.red_steps + 1 if above and evidence > self.budget.red else 0
+        excess = evidence - threshold
+        above = excess > 0 and len(context.buffer.channels) > 0
+        earlier_s = state.above_s
+        state.above_s = [earlier_s[1], step.time_s if above else None]
+        if above and evidence > self.budget.red:
+            state.red_steps += 1
+        else:
+            state.red_steps = 0
         if not above:
             return QUIET
-        start_s = next((time_s for time_s in earlier if time_s is not None), None)
+        start_s = next((time_s for time_s in earlier_s if time_s is not None), None)
         if start_s is None and excess > self.budget.lone_excess(step.interval_s):
             start_s = step.time_s
-        odds = context.attribution[index].tolist()
-        needed = min(0.0, max(odds))  # more likely than not to take part, or else the likeliest
-        flagged = {
-            name: each for name, each in zip(context.buffer.channels, odds) if each >= needed
-        }
-        return Signal(flagged, excess, start_s, state.red_steps >= ALARMING_STEPS)
+        alarming = state.red_steps >= ALARMING_STEPS
+        return Signal(_taking_part(context, index), excess, start_s, alarming)
 
     def forget(self) -> None:
-        """The steps before say nothing of the next one."""
+        """Count the next step as a first one, because those before it say nothing of it."""
         self.state.above_s = [None, None]
         self.state.red_steps = 0
+
+
+def _taking_part(context: BlockContext, index: int) -> dict[str, float]:
+    """The channels that more likely than not take part in a change, or else the likeliest."""
+    log_odds = context.attribution[index].tolist()
+    least = min(0.0, max(log_odds))
+    return {name: odds for name, odds in zip(context.buffer.channels, log_odds) if odds >= least}

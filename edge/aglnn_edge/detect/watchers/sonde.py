@@ -1,4 +1,7 @@
-"""Which readings say nothing of the water, because of a failure. docs/research/probes.md has these rules in words."""
+"""Which readings say nothing of the water, because a probe or its whole sonde has failed.
+
+docs/research/probes.md has these rules in words.
+"""
 
 from __future__ import annotations
 
@@ -8,41 +11,39 @@ from typing import Callable, List, Mapping, Optional
 import msgspec
 
 from aglnn_edge.channels import quantity_of
-from aglnn_edge.detect.checks.sensor import DRY, OUT_OF_RANGE, RAIL
+from aglnn_edge.detect.checks.failures import BROKEN, DRY, RAIL, Failure
 from aglnn_edge.detect.checks.station import StepInfo
 from aglnn_edge.detect.checks.usual import Usual
 from aglnn_edge.detect.chemistry import oxygen_solubility
+from aglnn_edge.detect.levels import FALL, HARMFUL_PH, RISE
 from aglnn_edge.times import HOUR_S, WEEK_S
 
+# The channels that are taken to share one sonde, and so to leave the water together.
 SONDE = frozenset(
     ("ph", "do", "turbidity", "conductivity", "temperature", "orp", "chlorophyll", "level")
 )
-BROKEN = (DRY, OUT_OF_RANGE)
 AIR_SATURATION = 0.65  # even at 3,000 m, air gives more oxygen than this
 WARM_CELSIUS = 30.0  # assumed where none is measured, because warm water holds the least oxygen
 AIR_CELSIUS = 3.0  # air goes at least this far outside the usual range of the water
-AIR_LASTS_S = (
-    26 * HOUR_S
-)  # a sonde that has not felt the air for a day and a night may only have a dead cell
-LIVING_PH = (5.5, 10.5)  # a jump to the end of the scale from outside this is no lone jump
+AIR_LASTS_S = 26 * HOUR_S  # with no sign of air for a day and a night, only its cell may be dead
+SEASON_S = WEEK_S  # after this long, an unusual temperature could be the season's
 
-Jumped = Callable[[str], bool]
+Jumped = Callable[[str], bool]  # as `Sight.jumped`
 
 
 class SondeState(msgspec.Struct):
-    suspect_since_s: Optional[float] = (
-        None  # conductivity has read dry, or two probes have been broken
-    )
-    suspect_until_s: float = 0.0
+    """A sonde is suspect while its conductivity reads dry, or two of its probes are broken."""
+
+    suspect_since_s: Optional[float] = None
+    suspect_until_s: float = 0.0  # a while longer, because a sonde at the surface goes in and out
     moved: bool = False  # another probe jumped as that began, so it is not only a dead cell
-    felt_air_s: float = -math.inf
+    felt_air_s: float = -math.inf  # when its temperature or DO last showed it to be in air
     out: bool = False  # the whole sonde is taken to be dry or broken in this step
-    believed_rails: List[str] = []
+    believed_rails: List[str] = []  # channels at the end of their scale that may be telling true
 
     def may_be_in_air(self, step: StepInfo) -> bool:
-        """Whether conductivity has lately gone dry. Air has plenty of oxygen, so its readings then clear nothing."""
-        failure = step.failures.get("conductivity")
-        return failure is not None and failure.reason == DRY and failure.age_s < AIR_LASTS_S
+        """Whether conductivity has lately gone dry. Good DO may then be only that of the air."""
+        return _is_dry(step) and step.failures["conductivity"].age_s < AIR_LASTS_S
 
     def discount(
         self,
@@ -52,57 +53,53 @@ class SondeState(msgspec.Struct):
         usual: Mapping[str, Usual],
         jumped: Jumped,
     ) -> tuple[frozenset[str], frozenset[str]]:
-        """The channels that are not held against the fixed levels, and those that are not searched for changes."""
-        reasons = {name: failure.reason for name, failure in step.failures.items()}
-        broken = frozenset(name for name, reason in reasons.items() if reason in BROKEN)
+        """Take a step. Returns the impossible channels, and the doubtful, which include them.
+
+        An impossible one is not held against the fixed levels. A doubtful one shows no change.
+        """
+        broken = broken_channels(step.failures)
         working = {name: value for name, value in readings.items() if name not in broken}
-        dry = reasons.get("conductivity") == DRY
-        self._follow(step, dry, dry or len(broken & SONDE) > 1, working, usual, jumped)
-        lone = self._lone_rails(step, working, before, jumped)
+        suspect = _is_dry(step) or len(broken & SONDE) > 1
+        self._follow(step, suspect, working, usual, jumped)
+        lone_rails = self._lone_rails(step, working, before, jumped)
+
         # Real water can lose all its oxygen at once, so only pH is held back at its rail.
-        impossible = broken | {name for name in lone if quantity_of(name) == "ph"}
-        if (
-            dry
-            and self.out
-            and usual["conductivity"].known
-            and step.clock_s - self.felt_air_s < AIR_LASTS_S
-        ):
-            impossible |= SONDE
-        return impossible, impossible | lone | (SONDE if self.out else frozenset())
+        impossible = broken | {name for name in lone_rails if quantity_of(name) == "ph"}
+        doubtful = broken | lone_rails
+        if self.out:
+            doubtful |= SONDE
+            in_air = _is_dry(step) and step.clock_s - self.felt_air_s < AIR_LASTS_S
+            if in_air and usual["conductivity"].known:
+                impossible |= SONDE
+        return impossible, doubtful
 
     def _follow(
         self,
         step: StepInfo,
-        dry: bool,
         suspect: bool,
         working: Mapping[str, float],
         usual: Mapping[str, Usual],
         jumped: Jumped,
     ) -> None:
+        """Decide whether the whole sonde is out, and note any sign of air."""
         if suspect:
             self.suspect_since_s = self.suspect_since_s or step.clock_s
-            self.suspect_until_s = (
-                step.clock_s + step.together_s
-            )  # a sonde at the surface goes in and out
+            self.suspect_until_s = step.clock_s + step.together_s
         elif self.suspect_since_s is None or step.clock_s > self.suspect_until_s:
             self.suspect_since_s = None
             self.moved = self.out = False
             self.felt_air_s = -math.inf
             return
         age_s = step.clock_s - self.suspect_since_s
-        young = suspect and age_s < step.together_s
-        felt_air = False
-        if young:
-            jumps = {name for name in working if name in SONDE and jumped(name)}
-            self.moved |= bool(jumps)
-            felt_air = not jumps.isdisjoint(("temperature", "do"))
-        if age_s < WEEK_S and "temperature" in working:  # later, it could be the season
-            low, high = usual["temperature"].band
-            celsius = working["temperature"]
-            felt_air |= max(low - celsius, celsius - high) > AIR_CELSIUS
-        if dry and felt_air:
+        just_began = suspect and age_s < step.together_s
+        jumps = {name for name in SONDE.intersection(working) if just_began and jumped(name)}
+        if jumps:
+            self.moved = True
+        jumped_as_into_air = "temperature" in jumps or "do" in jumps
+        has_airs_temperature = age_s < SEASON_S and _has_unusual_temperature(working, usual)
+        if _is_dry(step) and (jumped_as_into_air or has_airs_temperature):
             self.felt_air_s = step.clock_s
-        self.out = (self.moved or young) and not _lacks_oxygen(working)
+        self.out = (self.moved or just_began) and not _lacks_oxygen(working)
 
     def _lone_rails(
         self,
@@ -111,24 +108,44 @@ class SondeState(msgspec.Struct):
         before: Mapping[str, float],
         jumped: Jumped,
     ) -> frozenset[str]:
-        """The channels that jumped to the end of their scale from good water, while no other channel changed."""
+        """The channels that jumped from good water to the end of their scale, and did so alone."""
 
         def is_believed(name: str) -> bool:
-            under_way = (
-                quantity_of(name) == "ph"
-                and not LIVING_PH[0] <= before.get(name, 7) <= LIVING_PH[1]
-            )
-            young = step.failures[name].age_s <= step.together_s
-            return under_way or (young and any(jumped(other) for other in working if other != name))
+            if name in self.believed_rails or _was_harmful_ph(name, before):
+                return True
+            just_began = step.failures[name].age_s <= step.together_s
+            return just_began and any(jumped(other) for other in working if other != name)
 
         rails = [name for name, failure in step.failures.items() if failure.reason == RAIL]
-        self.believed_rails = [
-            name for name in rails if name in self.believed_rails or is_believed(name)
-        ]
+        self.believed_rails = [name for name in rails if is_believed(name)]
         return frozenset(rails).difference(self.believed_rails)
+
+
+def broken_channels(failures: Mapping[str, Failure]) -> frozenset[str]:
+    """The channels that are dry, or read what no water could give."""
+    return frozenset(name for name, failure in failures.items() if failure.reason in BROKEN)
+
+
+def _is_dry(step: StepInfo) -> bool:
+    return "conductivity" in step.failures and step.failures["conductivity"].reason == DRY
+
+
+def _was_harmful_ph(name: str, before: Mapping[str, float]) -> bool:
+    """Whether a pH probe already read harm, so that a spill may have been under way."""
+    if quantity_of(name) != "ph" or name not in before:
+        return False
+    return not HARMFUL_PH[FALL] <= before[name] <= HARMFUL_PH[RISE]
+
+
+def _has_unusual_temperature(working: Mapping[str, float], usual: Mapping[str, Usual]) -> bool:
+    if "temperature" not in working:
+        return False
+    low, high = usual["temperature"].band
+    celsius = working["temperature"]
+    return max(low - celsius, celsius - high) > AIR_CELSIUS
 
 
 def _lacks_oxygen(working: Mapping[str, float]) -> bool:
     """Whether DO is lower than air could give, which shows that the sonde is in the water."""
-    oxygen = working.get("do", math.inf)
-    return oxygen < AIR_SATURATION * oxygen_solubility(working.get("temperature", WARM_CELSIUS))
+    in_air = AIR_SATURATION * oxygen_solubility(working.get("temperature", WARM_CELSIUS))
+    return working.get("do", math.inf) < in_air
