@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from aglnn_edge.config import StationConfig
-from aglnn_edge.detect.features.sets import SCORE_SPEC
+from aglnn_edge.detect.features.columns import SCORE_SPEC
 from aglnn_edge.inputs.files import read_files
 from aglnn_edge.model.manifest import FeatureSpec
 from aglnn_edge.readings import Readings

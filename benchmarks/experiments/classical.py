@@ -13,8 +13,8 @@ from sklearn.base import BaseEstimator
 
 from aglnn_edge.channels import describe
 from aglnn_edge.detect.checks.steps import realign
+from aglnn_edge.detect.features.columns import SCALED, SCORE_SPEC
 from aglnn_edge.detect.features.deviations import DEVIATIONS
-from aglnn_edge.detect.features.sets import SCALED, SCORE_SPEC
 from aglnn_edge.times import DAY_S
 
 SAMPLE_ROWS = 3000  # to fit on; a one-class SVM's cost grows with their square

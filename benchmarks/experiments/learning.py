@@ -13,7 +13,7 @@ import pandas as pd
 from cases import Case, Setup, as_example
 from measures import Scored
 
-from aglnn_edge.detect.features.sets import SCORE_SPEC
+from aglnn_edge.detect.features.columns import SCORE_SPEC
 from aglnn_edge.model.manifest import FeatureSpec
 from aglnn_export.export import lighten
 from aglnn_training.data.batches import Example

@@ -24,7 +24,7 @@ from st_gpinn import StGpinn
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
-from aglnn_edge.detect.features.sets import SCORE_SPEC
+from aglnn_edge.detect.features.columns import SCORE_SPEC
 from aglnn_edge.model.manifest import WINDOW
 from aglnn_training.data.batches import features_of
 from aglnn_training.fit import prepare_torch

@@ -1,4 +1,7 @@
-"""A model on the held-out sources: `python benchmarks/held_out DATA`. docs/research/detection.md has the method."""
+"""A model on the held-out sources: `python benchmarks/held_out DATA`.
+
+docs/research/detection.md has the method.
+"""
 
 from __future__ import annotations
 
@@ -27,7 +30,8 @@ RANKING = ("events", "caught", "pr_auc", "alarm_caught", "false_per_week")
 )
 def main(data: Path, bundle: Path | None) -> None:
     """Print each measure's mean over the stations of DATA/series, with its 90% interval."""
-    model, rows = load_model(bundle), {}
+    model = load_model(bundle)
+    rows = {}
     for readings in held_out_stations(data):
         rows[readings.station] = _measures(model, readings)
         click.echo(readings.station, err=True)
@@ -35,19 +39,20 @@ def main(data: Path, bundle: Path | None) -> None:
 
 
 def _measures(model: Model, readings: Readings) -> dict[str, float | None]:
-    spilt, results = with_spills(readings), Detector(model).push(readings)
+    spilt = with_spills(readings)
+    results = Detector(model).push(readings)
     found = _ranking("Spills", spilt, Detector(model).push(spilt))
     changes = {event.id for event in results.events if event.kind == "water" and not event.minor}
-    found["Water events that paged, a week"] = (
-        len(changes) * WEEK_S / (len(results) * _interval_s(readings))
-    )
+    weeks = len(results) * _interval_s(readings) / WEEK_S
+    found["Water events that paged, a week"] = len(changes) / weeks
     if has_faults(readings):
         found |= _ranking("Faults", readings, results)
     return found | foresight(results)
 
 
 def _ranking(kind: str, readings: Readings, results: Results) -> dict[str, float | None]:
-    label, interval_s = readings.labels[LEAD_ROWS:] > 0, _interval_s(readings)
+    label = readings.labels[LEAD_ROWS:] > 0
+    interval_s = _interval_s(readings)
     ours = measures.measure(results.score[LEAD_ROWS:], results.alarm[LEAD_ROWS:], label, interval_s)
     peer = measures.measure(_from_median(readings)[LEAD_ROWS:], label, label, interval_s)
     found = {f"{kind}: {name}": ours[name] for name in RANKING}
@@ -61,7 +66,7 @@ def _interval_s(readings: Readings) -> float:
 
 
 def _from_median(readings: Readings) -> np.ndarray:
-    """The simple peer: how far any channel is from the median of the last 96 rows, over how far it lately has been."""
+    """The simple peer: the largest distance from the median of 96 rows, over its recent size."""
     values = pd.DataFrame(readings.values).ffill()
     away = (values - values.rolling(96, min_periods=1).median().shift()).abs()
     usual = away.rolling(LEAD_ROWS, min_periods=1).quantile(0.9) + away[away > 0].cummin().ffill()

@@ -20,9 +20,8 @@ SPELL_READINGS = 3  # fewer low readings in a row are no spell
 def foresight(results: Results) -> dict[str, float | None]:
     """A station's measures of the forecast, and its counts of warnings if it has DO."""
     values = np.where(results.flags < FAIL, results.values, np.nan)
-    smooth = [
-        name != "turbidity" for name in results.channels
-    ]  # its errors are all in spikes that nothing foretells
+    # Turbidity's errors are all in spikes that nothing foretells.
+    smooth = [name != "turbidity" for name in results.channels]
     found = {}
     if np.isfinite(results.forecast[:, smooth]).any():
         found |= _forecast_measures(results.times_s, values[:, smooth], results.forecast[:, smooth])
@@ -41,23 +40,25 @@ def _forecast_measures(
         low, median, high = np.moveaxis(ranges[:, :, index], -1, 0)
         truth = values_after(times_s, values, hours * HOUR_S)
         found[f"{hours}-hour error"] = forecast_error(values, median, truth)
-        found[f"{hours}-hour range holds"] = ((low <= truth) & (truth <= high))[
-            np.isfinite(truth + median)
-        ].mean()
+        held = (low <= truth) & (truth <= high)
+        found[f"{hours}-hour range holds"] = held[np.isfinite(truth + median)].mean()
     return found
 
 
 def _warning_counts(times_s: np.ndarray, do: np.ndarray, revisions: list[Event]) -> dict[str, int]:
-    """Spells of low oxygen and those that were warned of; warnings, and those that were idle or right to an hour."""
-    times_s, low = times_s[np.isfinite(do)], do[np.isfinite(do)] < HARMFUL_DO
-    low_s, onsets_s = times_s[low], _onsets(times_s, low)
+    """Count spells of low oxygen and those warned of, and warnings and those idle or on time."""
+    measured = np.isfinite(do)
+    times_s = times_s[measured]
+    low = do[measured] < HARMFUL_DO
+    low_s = times_s[low]
+    onsets_s = _onsets(times_s, low)
     was_low = low_s.searchsorted(times_s, "right") > low_s.searchsorted(times_s - HOUR_S, "right")
     given_s, due_s = _warnings(times_s[~was_low], revisions).T
     came_s = np.append(low_s, np.inf)[low_s.searchsorted(given_s)]
     came_true = came_s <= given_s + MOST_NOTICE_S
-    in_time = given_s.searchsorted(onsets_s - LEAST_NOTICE_S, "right") > given_s.searchsorted(
-        onsets_s - MOST_NOTICE_S
-    )
+    not_too_late = given_s.searchsorted(onsets_s - LEAST_NOTICE_S, "right")
+    too_early = given_s.searchsorted(onsets_s - MOST_NOTICE_S)
+    in_time = not_too_late > too_early
     return {
         "spells": len(onsets_s),
         "warned": in_time.sum(),
@@ -69,20 +70,19 @@ def _warning_counts(times_s: np.ndarray, do: np.ndarray, revisions: list[Event])
 
 
 def _onsets(times_s: np.ndarray, low: np.ndarray) -> np.ndarray:
-    """The first reading of each spell that follows six clear hours, of which at least three were measured."""
+    """The first reading of each spell that follows six clear hours, with three measured."""
     if not low.any():
         return np.empty(0)
     lasting = np.convolve(low, np.ones(SPELL_READINGS))[: len(low)] == SPELL_READINGS
     starts = np.flatnonzero(np.diff(times_s[low], prepend=-np.inf) > MOST_NOTICE_S)
     onsets_s = times_s[low][starts]
-    watched = (
-        times_s[times_s.searchsorted(onsets_s - MOST_NOTICE_S)] <= onsets_s - MOST_NOTICE_S / 2
-    )
+    watched_from_s = times_s[times_s.searchsorted(onsets_s - MOST_NOTICE_S)]
+    watched = watched_from_s <= onsets_s - MOST_NOTICE_S / 2
     return onsets_s[watched & np.logical_or.reduceat(lasting[low], starts)]
 
 
 def _warnings(times_s: np.ndarray, revisions: list[Event]) -> np.ndarray:
-    """[warning, when it was given and when it said]. One that still stands after six hours counts anew."""
+    """Each warning's own time and the time that it gave. After six hours, it counts anew."""
     standing: dict[str, float] = {}
     changes = {-np.inf: np.nan}
     for event in revisions:

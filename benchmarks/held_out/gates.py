@@ -1,6 +1,7 @@
-"""Whether the cell and its two gates help a forecast: `python benchmarks/held_out/gates.py DATA WEIGHTS`.
+"""Whether the cell and its gates help a forecast.
 
-WEIGHTS are those of a starter that left the held-out sources out. Each variant trains a new outlook on the same rows.
+Run `python benchmarks/held_out/gates.py DATA WEIGHTS`, with the weights of a starter that left the
+held-out sources out. Each variant trains a new outlook on the same rows.
 """
 
 from __future__ import annotations

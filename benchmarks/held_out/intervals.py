@@ -7,16 +7,13 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-WARNING_SHARES = {
-    "warned": "spells",
-    "idle": "warnings",
-    "timed": "true",
-}  # a count, and the count that it is part of
+# A count, and the count that it is part of.
+WARNING_SHARES = {"warned": "spells", "idle": "warnings", "timed": "true"}
 RESAMPLES = 2000
 
 
 def with_intervals(stations: Mapping[str, Mapping[str, float | None]]) -> Iterator[str]:
-    """Lines of Markdown. Events are summed, warnings are pooled, and any other measure is a mean over stations."""
+    """Lines of Markdown. Events are summed and warnings pooled. The rest are stations' means."""
     table = pd.DataFrame(stations, dtype=float).T
     yield "| Measure | Stations | Figure | 90% interval |\n|---|---:|---:|---|"
     for name in table.columns.difference([*WARNING_SHARES, *WARNING_SHARES.values()], sort=False):
@@ -31,9 +28,10 @@ def with_intervals(stations: Mapping[str, Mapping[str, float | None]]) -> Iterat
 
 
 def _row(name: str, columns: pd.DataFrame, summary: Callable[[np.ndarray], float]) -> Iterator[str]:
-    """The interval is a bootstrap's over whole stations, since the events of one station are alike."""
+    """The interval is from a bootstrap of whole stations, since one station's events are alike."""
     stations = columns.dropna().to_numpy()
     if len(stations):
         drawn = np.random.default_rng(0).integers(len(stations), size=(RESAMPLES, len(stations)))
         low, high = np.quantile([summary(stations[rows]) for rows in drawn], [0.05, 0.95])
-        yield f"| {name} | {len(stations)} | {round(summary(stations), 3):g} | {low:.2f} to {high:.2f} |"
+        figure = round(summary(stations), 3)
+        yield f"| {name} | {len(stations)} | {figure:g} | {low:.2f} to {high:.2f} |"

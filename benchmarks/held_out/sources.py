@@ -11,9 +11,11 @@ from aglnn_edge.inputs.files import read_files
 from aglnn_edge.readings import Readings
 from aglnn_edge.simulate.events import apply_change, draw_change
 
-# A third of the sources of `series/`. Pringle Creek is NEON's too, so a candidate must also leave that case out.
+# A third of the sources of `series/`. Pringle Creek is NEON's too, so a candidate must also leave
+# that case out.
 HELD_OUT = ("gtm", "stlouis", "neon", "goodwin", "mataponi")
-MAX_ROWS, SPILT_ROWS = 34_000, 12_000
+MAX_ROWS = 34_000  # a year at 15 minutes, so that no station takes most of the time
+SPILT_ROWS = 12_000
 LEAD_ROWS = 960  # these only give the detector its past
 FAINTEST_SPILL = 1.5  # of the channel's usual swing
 ROWS_BETWEEN_SPILLS = (60, 240)
@@ -33,25 +35,29 @@ def held_out_stations(data: Path) -> list[Readings]:
 
 
 def has_faults(readings: Readings) -> bool:
-    return (
-        readings.labels is not None and np.nansum(readings.labels[LEAD_ROWS:]) >= LEAST_FAULT_ROWS
-    )
+    if readings.labels is None:
+        return False
+    return np.nansum(readings.labels[LEAD_ROWS:]) >= LEAST_FAULT_ROWS
 
 
 def with_spills(readings: Readings, seed: int = 0) -> Readings:
-    """The stretch with the fewest real faults, with those rows left out and faint spills added and labelled."""
-    faulty = np.zeros(len(readings), bool) if readings.labels is None else readings.labels > 0
-    first = min(
-        range(0, max(len(readings) - SPILT_ROWS, 1), 500),
-        key=lambda row: faulty[row : row + SPILT_ROWS].sum(),
-    )
-    clean = readings[first + np.flatnonzero(~faulty[first : first + SPILT_ROWS])]
-    values, labels = clean.values.copy(), np.zeros(len(clean))
-    rng, row = np.random.default_rng([seed, *readings.station.encode()]), LEAD_ROWS
+    """A stretch with no real faults, with faint spills added and labelled."""
+    clean = _cleanest_stretch(readings)
+    values = clean.values.copy()
+    labels = np.zeros(len(clean))
+    rng = np.random.default_rng([seed, *readings.station.encode()])
+    row = LEAD_ROWS
     while (row := row + int(rng.integers(*ROWS_BETWEEN_SPILLS))) < len(clean):
-        shown = apply_change(
-            values, clean.channels, draw_change(clean, row, rng, FAINTEST_SPILL)
-        ).any(axis=1)
+        change = draw_change(clean, row, rng, FAINTEST_SPILL)
+        shown = apply_change(values, clean.channels, change).any(axis=1)
         labels[row + np.flatnonzero(shown)] = 1
         row += len(shown)
     return replace(clean, values=values.round(4), labels=labels)
+
+
+def _cleanest_stretch(readings: Readings) -> Readings:
+    """The stretch with the fewest real faults, less the rows of those."""
+    faulty = np.zeros(len(readings), bool) if readings.labels is None else readings.labels > 0
+    starts = range(0, max(len(readings) - SPILT_ROWS, 1), 500)
+    first = min(starts, key=lambda row: faulty[row : row + SPILT_ROWS].sum())
+    return readings[first + np.flatnonzero(~faulty[first : first + SPILT_ROWS])]

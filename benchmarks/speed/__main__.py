@@ -1,4 +1,4 @@
-"""Sets the detector beside its peers, interleaved in one run on one thread: `python benchmarks/speed`."""
+"""The detector beside its peers, in turns in one run on one thread: `python benchmarks/speed`."""
 
 from __future__ import annotations
 
@@ -23,12 +23,12 @@ from aglnn_edge.inputs.tables import write_readings
 from aglnn_edge.simulate import add_events, simulate_station
 
 CALLS = 20  # in a row, of which the first few only warm the caches
-STEP, PUSH, SCORE = "rolling step", "Detector.push of one reading", "`score` on a year, per row"
-STOCK, GRU, PRODUCTS = (
-    "stock unrolled export",
-    "ONNX Runtime's fused GRU-128",
-    "the step's matrix products alone",
-)
+STEP = "rolling step"
+PUSH = "Detector.push of one reading"
+SCORE = "`score` on a year, per row"
+STOCK = "stock unrolled export"
+GRU = "ONNX Runtime's fused GRU-128"
+PRODUCTS = "the step's matrix products alone"
 TARGETS = ((STEP, STOCK, 25), (STEP, GRU, 5), (PUSH, GRU, 1.3), (SCORE, GRU, 2.5))
 
 
@@ -42,7 +42,8 @@ def main(rounds: int, out: Path | None) -> None:
     detector = Detector()
     detector.push(year[:4000])
     live = iter([year[row : row + 1] for row in range(4000, 4000 + rounds * CALLS)])
-    steps, windows = cycle(peers.steps), peers.backend.open()
+    steps = cycle(peers.steps)
+    windows = peers.backend.open()
     work: dict[str, Callable[[object], object]] = {
         "eager torch": lambda _: peers.eager(),
         STOCK: lambda _: peers.stock(),
@@ -68,23 +69,18 @@ def main(rounds: int, out: Path | None) -> None:
     ]
     echo_table(["ours", "against", "times faster", "goal"], ratios)
     if out:
-        out.write_text(
-            json.dumps(
-                {"hardware": describe_hardware()._asdict(), "median_us": median_us}, indent=2
-            )
-            + "\n"
-        )
+        figures = {"hardware": describe_hardware()._asdict(), "median_us": median_us}
+        out.write_text(json.dumps(figures, indent=2) + "\n")
 
 
 def _score_s(folder: str) -> float:
-    """The command's CPU time, which other work on the machine changes less than its time by the clock."""
+    """The command's CPU time. Other work on the machine changes that less than the clock's."""
     before = os.times()
     command = [sys.executable, "-m", "aglnn_edge", "score", "year.csv", "--out", "scores.csv"]
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
     after = os.times()
-    return (
-        after.children_user + after.children_system - before.children_user - before.children_system
-    )
+    user_s = after.children_user - before.children_user
+    return user_s + after.children_system - before.children_system
 
 
 main()

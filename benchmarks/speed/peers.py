@@ -30,9 +30,8 @@ class Unrolled(nn.Module):
 
     def forward(self, features: Tensor, delta: Tensor) -> tuple[Tensor, Tensor]:
         prediction = self.network(features, delta, scored=1)
-        return prediction.event, self.network.with_outlook(
-            prediction.heads, features[:, -1:], prediction.context
-        )
+        heads = self.network.with_outlook(prediction.heads, features[:, -1:], prediction.context)
+        return prediction.event, heads
 
 
 class Products(nn.Module):
@@ -61,12 +60,11 @@ class Peers:
         self.backend = CpuBackend(Bundle(starter, step_graph(light)))
 
         channels, inputs, delta = features_of(readings, starter.features)
-        inputs, delta = np.ascontiguousarray(inputs[-WINDOW:]), delta[-WINDOW:].astype(np.float32)
+        inputs = inputs[-WINDOW:]
+        delta = delta[-WINDOW:].astype(np.float32)
         self.steps = [(inputs[row : row + 1], delta[row : row + 1]) for row in range(WINDOW)]
-        window, hidden = (
-            (torch.from_numpy(inputs)[None], torch.from_numpy(delta)[None]),
-            light.shape.hidden,
-        )
+        window = torch.from_numpy(inputs)[None], torch.from_numpy(delta)[None]
+        hidden = light.shape.hidden
         self.eager = lambda: light(*window, scored=1)
         self.stock = _exported(Unrolled(light), *window)
         self.gru = _exported(nn.GRU(len(channels), hidden), torch.randn(WINDOW, 1, len(channels)))

@@ -1,4 +1,4 @@
-"""The structural half of AG-LNN-light: halving every layer, and merging the gates' projections."""
+"""Two stages of AG-LNN-light: halving every layer, and merging the gates' projections."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ from aglnn_training.model.network import AGLNN
 
 
 class Units(NamedTuple):
-    """Units that must go together: the rows of the layers that write them, and the columns of those that read them.
+    """Units that go together: the rows of their writers, and the columns of their readers.
 
-    They are listed, not traced, because a trace misses that the state feeds back and then prunes wrongly in silence.
+    They are listed, not traced. A trace misses that the state feeds back, and prunes wrongly.
     """
 
     writers: tuple[str, ...]
@@ -52,51 +52,50 @@ EMBEDDINGS = (
 
 def hidden_units(network: AGLNN) -> Units:
     """The state feeds back through the first of the recurrent matrix's factors, if it has two."""
-    return HIDDEN._replace(
-        readers=("cell.narrow" if network.shape.rank else "cell.recurrent", *HIDDEN.readers)
-    )
+    feedback = "cell.narrow" if network.shape.rank else "cell.recurrent"
+    return HIDDEN._replace(readers=(feedback, *HIDDEN.readers))
 
 
 def choose_dropped(network: AGLNN, nested: bool) -> dict[Units, list[int]]:
-    """The trailing half where the leading half was trained to stand alone; else the half with the least weight."""
+    """The half with the least weight, or the trailing half if the leading one can stand alone."""
     dropped = {}
     for units in (hidden_units(network), RANK, *EMBEDDINGS):
-        writers, readers = layers(network, units.writers), layers(network, units.readers)
-        if writers:
-            written = sum(layer.weight.square().sum(1) for layer in writers)
-            strength = torch.as_tensor(
-                written * sum(layer.weight.square().sum(0) for layer in readers)
-            )
-            order = (
-                torch.arange(len(strength))
-                if nested
-                else strength.argsort(descending=True, stable=True)
-            )
-            dropped[units] = sorted(order[len(order) // 2 :].tolist())
+        writers = layers(network, units.writers)
+        if not writers:
+            continue
+        written = sum(layer.weight.square().sum(1) for layer in writers)
+        read = sum(layer.weight.square().sum(0) for layer in layers(network, units.readers))
+        strength = torch.as_tensor(written * read)
+        order = torch.arange(len(strength))
+        if not nested:
+            order = strength.argsort(descending=True, stable=True)
+        dropped[units] = sorted(order[len(order) // 2 :].tolist())
     return dropped
 
 
 def halve(full: AGLNN, nested: bool) -> AGLNN:
-    pruned, dropped = copy.deepcopy(full), choose_dropped(full, nested)
+    pruned = copy.deepcopy(full)
+    dropped = choose_dropped(full, nested)
     for units, indices in dropped.items():
         for layer in layers(pruned, units.writers):
             torch_pruning.prune_linear_out_channels(layer, indices)
         for layer in layers(pruned, units.readers):
             torch_pruning.prune_linear_in_channels(layer, indices)
     kept = [unit for unit in range(full.shape.hidden) if unit not in dropped[hidden_units(full)]]
-    pruned.cell.base_rate, pruned.shape = full.cell.base_rate[:, kept], full.shape.halved()
+    pruned.cell.base_rate = full.cell.base_rate[:, kept]
+    pruned.shape = full.shape.halved()
     return pruned
 
 
 def merge_gates(network: AGLNN) -> AGLNN:
-    """Both gates read the input gate's projection, so attention is unchanged and fine-tuning refits only λ."""
+    """Let both gates read the input gate's projection. Attention stays as it is; only λ changes."""
     merged = copy.deepcopy(network)
     cell = merged.cell
+    time_gate_rows = list(range(cell.key_size, 2 * cell.key_size))
     for layer in (cell.gates_from_state, cell.gates_from_input):
-        torch_pruning.prune_linear_out_channels(
-            layer, list(range(cell.key_size, 2 * cell.key_size))
-        )
-    cell.merged_gates, merged.shape = True, network.shape.merged()
+        torch_pruning.prune_linear_out_channels(layer, time_gate_rows)
+    cell.merged_gates = True
+    merged.shape = network.shape.merged()
     return merged
 
 

@@ -1,4 +1,7 @@
-"""Rebuilds the starter model: `python -m aglnn_export.starter DATA`. docs/research/model-card.md describes the data."""
+"""Rebuilds the starter model: `python -m aglnn_export.starter DATA`.
+
+docs/research/model-card.md describes the data.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +27,7 @@ UNLICENSED = ("qiantang", "gecco")  # their terms do not clearly allow a model t
 
 
 def read_stations(data: Path, left_out: tuple[str, ...] = ()) -> list[Readings]:
-    """Each series, and each case's history. Live files and the cases' originals hold the answers, so are never read."""
+    """Each series, and each case's history. A case's other files hold its answers."""
     files = {path.name.partition(".")[0]: path for path in data.glob("series/*.csv*")}
     files |= {path.parent.name: path for path in data.glob("cases/*/history.csv*")}
     return [
@@ -69,7 +72,7 @@ def rebuild(
     leave_out: tuple[str, ...],
     out: Path | None,
 ) -> None:
-    """Train the starter model on DATA/series/*.csv.gz, DATA/cases/*/history.csv.gz and simulated stations."""
+    """Train the starter on DATA/series, the histories of DATA/cases and simulated stations."""
     if keep_score and not start_from:
         raise click.UsageError("--keep-score needs --start-from, the weights of the score to keep")
     stations = read_stations(data, leave_out)

@@ -1,9 +1,10 @@
-"""The rolling step as one loop-free ONNX graph. `aglnn_edge.model.backend` describes its inputs and outputs."""
+"""The rolling step as one ONNX graph with no loop. `aglnn_edge.model.backend` describes it."""
 
 from __future__ import annotations
 
 import io
 import warnings
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -13,7 +14,9 @@ from aglnn_edge.model.manifest import WINDOW
 from aglnn_training.model.cell import LAMBDA_BOUNDS
 from aglnn_training.model.network import AGLNN
 
-OPSET, IR_VERSION = 17, 8
+# The newest that TensorRT 8.5 reads.
+OPSET = 17
+IR_VERSION = 8
 
 
 class RollingStep(nn.Module):
@@ -43,14 +46,12 @@ def step_graph(network: AGLNN) -> bytes:
     )
 
 
-def export_graph(module: nn.Module, example: tuple[Tensor, ...], **options: object) -> bytes:
-    """The TorchScript exporter, because the newer one cannot be relied on for opset 17 in one file."""
-    buffer = io.BytesIO()
+def export_graph(module: nn.Module, example: tuple[Tensor, ...], **options: Any) -> bytes:
+    """Export by TorchScript. The newer exporter cannot be relied on for opset 17 in one file."""
+    file: Any = io.BytesIO()  # this exporter takes one, though its annotations do not say so
     with warnings.catch_warnings():
-        warnings.simplefilter(
-            "ignore"
-        )  # that it is deprecated, and that it fixes the number of windows
-        torch.onnx.export(
-            module.eval(), example, buffer, dynamo=False, opset_version=OPSET, **options
-        )  # type: ignore
-    return buffer.getvalue()
+        # It warns that it is deprecated, and that it fixes the number of windows.
+        warnings.simplefilter("ignore")
+        module.eval()
+        torch.onnx.export(module, example, file, dynamo=False, opset_version=OPSET, **options)
+    return file.getvalue()

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import torch
 
-from aglnn_edge.detect.features.sets import SCORE_SPEC
+from aglnn_edge.detect.features.columns import SCORE_SPEC
 
 HARNESS = Path(__file__).parents[2] / "benchmarks/experiments"
 

@@ -9,7 +9,7 @@ import torch
 
 from aglnn_edge.config import SiteConfig, StationConfig
 from aglnn_edge.config.station import Duration, Sensor
-from aglnn_edge.detect.features.sets import PRESENT
+from aglnn_edge.detect.features.columns import PRESENT
 from aglnn_edge.errors import InputError
 from aglnn_edge.inputs.tables import write_readings
 from aglnn_training.data.batches import batches, spans

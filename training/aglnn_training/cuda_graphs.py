@@ -6,6 +6,9 @@ several times as long as running them.
 
 from __future__ import annotations
 
+import warnings
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
@@ -26,8 +29,11 @@ class Replayed(nn.Module):
         steps = recipe.context + recipe.scored
         features = torch.zeros(recipe.batch, steps, MAX_CHANNELS, width, device=device)
         delta = torch.ones(recipe.batch, steps, device=device)
-        self._replay = torch.cuda.make_graphed_callables(
-            _TensorsOnly(network, recipe.scored), (features, delta), allow_unused_input=True
+        recorded = _TensorsOnly(network, recipe.scored)
+        # It records on a stream of its own, and then warns that this is not the default one.
+        warnings.filterwarnings("ignore", "The AccumulateGrad node's stream")
+        self._replay: Any = torch.cuda.make_graphed_callables(
+            recorded, (features, delta), allow_unused_input=True
         )
 
     def forward(self, features: Tensor, delta: Tensor, scored: int, hold: float) -> Prediction:

@@ -22,9 +22,7 @@ from aglnn_training.muon import Muon
 from aglnn_training.recipes import Recipe
 
 Record = dict[str, float | None]
-Report = Callable[
-    [Record, int], None
-]  # is given each epoch's record, and the number of epochs planned
+Report = Callable[[Record, int], None]  # takes each epoch's record, and the epochs planned
 MAX_VALIDATIONS = 12  # without early stopping, short epochs are evaluated only now and then
 MUON_MIN_SIZE = 16  # heads and gate projections are narrower
 RAMP_UPDATES = 20  # Adam's first steps are blind, and would shake good starting weights
@@ -38,7 +36,10 @@ class Fit:
 
 
 def prepare_torch(seed: int) -> torch.device:
-    """Seed torch, on one thread: the matrices gain nothing from more, and any core count then gives one model."""
+    """Seed torch, and choose its device.
+
+    It gets one thread. The matrices gain nothing from more, and any core count gives one model.
+    """
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     torch.manual_seed(seed)
@@ -50,24 +51,29 @@ def fit(
 ) -> Fit:
     """Train in place. Early stopping and Ctrl-C leave the weights of the best validation epoch.
 
-    A schedule that runs to its end leaves its last: one long fault in a short validation part can make an early
-    epoch look best, when it is far worse on later water.
+    A schedule that runs to its end leaves its last. One long fault in a short validation part can
+    make an early epoch look best, when it is far worse on later water.
     """
-    result, trainer = Fit(), _Trainer(network, dataset, recipe, seed)
+    result = Fit()
+    trainer = _Trainer(network, dataset, recipe, seed)
     epochs = recipe.epochs(dataset.rows)
-    stride = 1 if recipe.patience else -(-epochs // MAX_VALIDATIONS)
-    best, best_weights = -math.inf, _snapshot(network)
+    stride = 1 if recipe.patience else math.ceil(epochs / MAX_VALIDATIONS)
+    best_rank = -math.inf
+    best_weights = _snapshot(network)
     try:
         for epoch in range(1, epochs + 1):
             record: Record = {"epoch": epoch, **trainer.run_epoch(epoch - 1, epochs)}
-            held = recipe.hold_at(epoch - 1) > 0
             if (epochs - epoch) % stride == 0:
                 metrics = evaluate(network, dataset.validation, recipe)
                 record |= {f"validation_{name}": value for name, value in metrics.items()}
-                # While attention is held, each epoch replaces the last: that is not yet the network that will run.
-                if _rank(metrics) >= best or held or (epoch == epochs and not recipe.patience):
-                    best = -math.inf if held else _rank(metrics)
-                    best_weights, result.best_epoch = _snapshot(network), epoch
+                # While attention is held, this is not yet the network that will run, so the next
+                # epoch replaces it whatever its rank.
+                held = recipe.hold_at(epoch - 1) > 0
+                completed = epoch == epochs and not recipe.patience
+                if _rank(metrics) >= best_rank or held or completed:
+                    best_rank = -math.inf if held else _rank(metrics)
+                    best_weights = _snapshot(network)
+                    result.best_epoch = epoch
             result.curve.append(record)
             report(record, epochs)
             if recipe.patience and epoch - result.best_epoch >= recipe.patience:
@@ -120,10 +126,10 @@ class _Trainer:
 
     def _rate(self, epoch: float, epochs: int) -> float:
         recipe = self._recipe
-        fall = (1 + math.cos(math.pi * min(epoch / (recipe.cosine_epochs or epochs), 1))) / 2
-        return (
-            recipe.final_learning_rate + (recipe.learning_rate - recipe.final_learning_rate) * fall
-        )
+        progress = min(epoch / (recipe.cosine_epochs or epochs), 1)
+        left = (1 + math.cos(math.pi * progress)) / 2
+        final = recipe.final_learning_rate
+        return final + (recipe.learning_rate - final) * left
 
     def _update(self, loss: Tensor, rate: float) -> None:
         if not loss.isfinite():
@@ -143,7 +149,7 @@ class _Trainer:
 def make_optimisers(
     network: nn.Module, kind: str, weight_decay: float
 ) -> list[torch.optim.Optimizer]:
-    """Muon, where it is asked for, takes the inner matrices. AdamW is plain Adam when the decay is 0."""
+    """Muon, if it is asked for, takes the inner matrices. AdamW with no decay is plain Adam."""
     inner, matrices, others = [], [], []
     for weights in network.parameters():
         if weights.ndim < 2:
@@ -162,9 +168,9 @@ def make_optimisers(
 
 def _rank(metrics: Record) -> float:
     """PR-AUC, or, where the validation rows hold no event, the forecast's accuracy."""
-    return (
-        metrics["pr_auc"] if metrics["pr_auc"] is not None else -(metrics["forecast_error"] or 0.0)
-    )
+    if metrics["pr_auc"] is not None:
+        return metrics["pr_auc"]
+    return -(metrics["forecast_error"] or 0.0)
 
 
 def _snapshot(network: nn.Module) -> dict[str, Tensor]:

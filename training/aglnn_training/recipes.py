@@ -1,4 +1,4 @@
-"""The two recipes. They share one cell, one training loop and one step graph, and differ only in these settings."""
+"""The two recipes. They share one cell, one training loop and one step graph."""
 
 from typing import Literal
 
@@ -10,7 +10,7 @@ from aglnn_training.model.architecture import Architecture
 
 
 class GateLimits(msgspec.Struct, frozen=True):
-    """Where training holds the time-constant gate. Left free, λ_base drifts to its bound and β to zero."""
+    """Where training holds the time-constant gate. Left free, λ_base and β drift to their bounds."""
 
     lambda_base: tuple[float, float] = (0.7, 1.8)
     least_beta: float = 0.1
@@ -59,12 +59,9 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
     forecast_power: int
     forecast_weight: float
     attribution_weight: float
-    departure_gain: float = (
-        0.0  # log odds, for a level that has been far from the past weeks for a day
-    )
-    distance_gain: float = (
-        0.0  # of the plain distances that join the score; no loss sees them, or it would undo them
-    )
+    departure_gain: float = 0.0  # log odds, for a level that has been unusual for a day
+    # Of the plain distances that join the score. No loss sees them, or it would undo them.
+    distance_gain: float = 0.0
     focus_weight: float = 0.0  # teaches α to open for the channels that take part in an event
     quickening_weight: float = 0.0  # teaches λ to be shorter in events than in quiet water
     gate_limits: GateLimits | None = GateLimits()
@@ -103,14 +100,12 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
         return msgspec.structs.replace(self, solver=solver or self.solver, **changes)
 
     def epochs(self, rows: int) -> int:
-        return (
-            min(self.max_epochs, max(1, round(self.row_budget / rows)))
-            if self.row_budget
-            else self.max_epochs
-        )
+        if not self.row_budget:
+            return self.max_epochs
+        return min(self.max_epochs, max(1, round(self.row_budget / rows)))
 
     def hold_at(self, epoch: int) -> float:
-        """Epochs count from 0."""
+        """How near to 1 attention is held in an epoch, counted from 0."""
         released = (epoch + 1 - self.hold_epochs) / max(self.release_epochs, 1)
         return self.hold * min(max(1 - released, 0.0), 1.0)
 
@@ -152,13 +147,16 @@ FIELD = Recipe(
     light_share=0.7,
 )
 FROM_STARTER_LEARNING_RATE = 6e-4
-# A site's history is too short to hold all that may happen there, so its weights are averaged with the starter's.
+# A site's history is too short to hold all that may happen there, so its weights are averaged with
+# the starter's.
 STARTER_SHARE = 0.5
 # What people marked false is what the starter gets wrong, so there it must have less say.
-MARKED_LEARNING_RATE, MARKED_STARTER_SHARE = 1.2e-3, 0.15
+MARKED_LEARNING_RATE = 1.2e-3
+MARKED_STARTER_SHARE = 0.15
 SITE_OUTLOOK = OutlookRecipe(optimiser="adam", learning_rate=1e-3, max_updates=1_500)
 OUTLOOK_STARTER_SHARE = 0.35  # the months to come differ from those of the history
-# The starter first learns to tell events from ordinary water. A short second stage then teaches how they rank.
+# The starter first learns to tell events from ordinary water, by `PRETRAINING`. This short second
+# stage then teaches how they rank.
 STARTER = msgspec.structs.replace(
     FIELD.adjusted(epochs=14),
     batch=64,

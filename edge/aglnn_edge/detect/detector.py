@@ -26,10 +26,13 @@ from aglnn_edge.model.manifest import WINDOW
 from aglnn_edge.readings import DEFAULT_STATION, Readings
 
 BLOCK_ROWS = 512  # small enough that the arrays of one block stay in the cache
+STREAM_ROWS = 8 * BLOCK_ROWS
+NO_FORECAST = "This model makes no forecast, so harm is not warned of ahead. The levels still work."
+TOO_SLOW_TO_FORECAST = "Readings come less often than hourly, which is too seldom for a forecast."
 
 
 class Detector:
-    """Scores one station's readings. The results do not depend on how the rows are cut into calls."""
+    """Scores one station's readings. How the rows are cut into calls changes no result."""
 
     def __init__(
         self,
@@ -43,10 +46,10 @@ class Detector:
         self.station = station
         config = config or StationConfig()
         manifest = self.model.manifest
-        self._state = state = state or DetectorState()
-        self._resampler = Resampler(
-            station, config.interval and float(config.interval), state.resampler
-        )
+        state = state or DetectorState()
+        interval_s = float(config.interval) if config.interval else None
+        self._state = state
+        self._resampler = Resampler(station, interval_s, state.resampler)
         self._quality = QualityControl(config, state.quality)
         self._features = open_features(manifest.features)
         self._windows = self.model.backend.open()
@@ -62,11 +65,9 @@ class Detector:
         state: bytes,
         records: Sequence[bytes],
     ) -> Detector:
-        """Carry on from `save()` and the newest `replay_steps` records, with the same model or another."""
+        """Carry on from `save()` and the newest `replay_steps` records, with any model."""
         detector = cls(model, station, config, state=decode(state))
-        if (
-            not detector._state.events.pasts
-        ):  # it was saved without them, so the records are all the past there is
+        if not detector._state.events.pasts:  # then the records are all the past that there is
             for steps in from_records(records):
                 detector._events.learn(steps)
         for steps in from_records(records[:-WINDOW]):
@@ -79,7 +80,7 @@ class Detector:
         return msgspec.msgpack.encode(self._state)
 
     def push(self, readings: Readings) -> Results:
-        """Score the steps that these readings complete. Rows that are not later than `newest_s` are skipped."""
+        """Score the steps that these readings complete. Rows up to `newest_s` are skipped."""
         self._quality.admit(readings)
         return self._score(self._resampler.push(readings))
 
@@ -90,27 +91,28 @@ class Detector:
     def stream(self, readings: Readings) -> Iterator[Results]:
         """Score a whole series piece by piece, so that memory does not grow with its length."""
         self._quality.admit(readings)
-        for start in range(0, len(readings), 8 * BLOCK_ROWS):
-            yield self.push(readings[start : start + 8 * BLOCK_ROWS])
+        for start in range(0, len(readings), STREAM_ROWS):
+            yield self.push(readings[start : start + STREAM_ROWS])
         yield self.close_step()
 
     def follow_clock(self, time_s: float) -> Event:
-        """The logger's clock was reset for good, and the next reading is dated `time_s`. Close an open step first."""
+        """Follow a logger's clock that was reset, so that its next reading is dated `time_s`.
+
+        Call `close_step` first. Returns the event that tells of it.
+        """
         log = self._events.log
         before_s = self.newest_s
         time_s = float(time_s)
-        self._resampler.state.newest_s = self._resampler.state.step = None
+        self._resampler.state.newest_s = None
+        self._resampler.state.step = None
         self._events.listener.forget()
         self._quality.follow_clock(time_s)
         was = f" from {log.local(before_s)}" if before_s is not None else ""
         summary = (
             f"The logger's clock jumped{was} to {log.local(time_s)}. Scoring follows the new time."
         )
-        log.end(
-            log.open("sensor", "orange", time_s, time_s, channels=[], summary=summary),
-            time_s,
-            "recovered",
-        )
+        event = log.open("sensor", "orange", time_s, time_s, channels=[], summary=summary)
+        log.end(event, time_s, "recovered")
         return log.drain()[-1]
 
     @property
@@ -154,13 +156,9 @@ class Detector:
         """A sentence for each thing that is not watched."""
         notes = list(self._events.levels.notes)
         if not self.model.manifest.features.forecasts:
-            notes.append(
-                "This model makes no forecast, so harm is not warned of ahead. The levels still work."
-            )
+            notes.append(NO_FORECAST)
         elif (self.interval_s or 0) > SLOWEST_INTERVAL_S:
-            notes.append(
-                "Readings come less often than hourly, which is too seldom for a forecast."
-            )
+            notes.append(TOO_SLOW_TO_FORECAST)
         return notes
 
     def forecast(self) -> dict[str, list[Outlook]]:
@@ -174,33 +172,18 @@ class Detector:
         known = {slot.channel for slot in self.model.manifest.features.slots}
         problems = self._events.faults.problems()
         if known and known.isdisjoint(self._quality.channels):
-            problems.insert(
-                0,
-                f"The model knows none of this station's channels, only {', '.join(sorted(known))}.",
-            )
+            names = ", ".join(sorted(known))
+            problems.insert(0, f"The model knows none of this station's channels, only {names}.")
         return problems
 
     def open_events(self) -> list[Event]:
         return self._events.open_events()
 
     def _score(self, readings: Readings) -> Results:
-        if len(readings) <= BLOCK_ROWS:
-            pieces = [readings] if len(readings) else []
-        else:
-            pieces = [
-                readings[start : start + BLOCK_ROWS]
-                for start in range(0, len(readings), BLOCK_ROWS)
-            ]
-        blocks = [self._score_block(piece) for piece in pieces]
+        blocks = [self._score_block(piece) for piece in _pieces(readings)]
         events = self._events.log.drain()
-        return Results(
-            self.station,
-            self.model.id,
-            self._quality.channels,
-            blocks,
-            events,
-            self._features.expand,
-        )
+        expand = self._features.expand
+        return Results(self.station, self.model.id, self.channels, blocks, events, expand)
 
     def _score_block(self, readings: Readings) -> Block:
         checked = self._quality.check(readings)
@@ -239,3 +222,11 @@ class Detector:
         if np.count_nonzero(np.isfinite(outputs.table)) < outputs.table.size:
             raise ModelError(f"model {self.model.id} gave a score that is not a number")
         return outputs
+
+
+def _pieces(readings: Readings) -> list[Readings]:
+    """The readings, in blocks of up to `BLOCK_ROWS`."""
+    count = len(readings)
+    if 0 < count <= BLOCK_ROWS:
+        return [readings]
+    return [readings[start : start + BLOCK_ROWS] for start in range(0, count, BLOCK_ROWS)]

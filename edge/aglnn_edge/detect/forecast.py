@@ -1,4 +1,4 @@
-"""From the network's heads to each channel's forecasts, and to when a level is likely to be reached."""
+"""From the network's heads to each channel's forecast, and to when it will reach a level."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from aglnn_edge.detect.checks.steps import CheckedSteps, realign
-from aglnn_edge.detect.features.sets import PRESENT, Features
+from aglnn_edge.detect.features.columns import PRESENT
+from aglnn_edge.detect.features.sets import Features
 from aglnn_edge.messages import Outlook
 from aglnn_edge.model.backend import (
     HIGHEST,
@@ -26,9 +27,8 @@ from aglnn_edge.times import HOUR_S
 
 SLOWEST_INTERVAL_S = 1.5 * HOUR_S  # the network was taught no pace slower than hourly
 LARGEST_HEAD = 30.0  # so that expanding it cannot overflow
-STOPS_AT_ZERO = (
-    -10
-)  # a channel whose range starts between this and zero has that room only for a probe's offset
+# A channel whose range starts between this and zero has that room only for a probe's offset.
+STOPS_AT_ZERO = -10
 DECIMALS = 6
 # The start of a table's column name, and its place in `Outlooks.ranges`.
 MEDIAN_COLUMNS = {f"forecast_{hours}h": (index, 1) for index, hours in enumerate(OUTLOOK_HOURS)}
@@ -41,7 +41,7 @@ _REACH = {-1: LOWEST, 1: HIGHEST}
 
 
 class NextReadings(NamedTuple):
-    """Forecasts [step, channel], each made one step before the one it is for. NaN where there was none."""
+    """Forecasts [step, channel], each made at the step before. NaN where there was none."""
 
     heads: np.ndarray
     origin: np.ndarray
@@ -50,23 +50,26 @@ class NextReadings(NamedTuple):
 
 @dataclass
 class Outlooks:
-    """The forecasts that a block of steps made, in arrays [step, channel]. Nothing is worked out until asked for."""
+    """The forecasts that a block of steps made, as [step, channel]. They are read on demand."""
 
     channels: tuple[str, ...]
     interval_s: np.ndarray  # [step]
     present: np.ndarray
     origin: np.ndarray
-    step_unit: np.ndarray
-    unit: np.ndarray
-    heads: (
-        np.ndarray
-    )  # [step, channel, head]: those of the next step, then the outlook if the model has one
+    step_unit: np.ndarray  # of the next step's forecast
+    unit: np.ndarray  # of that of the hours ahead
+    heads: np.ndarray  # [step, channel, head]: the next step's, then the outlook if there is one
 
     @classmethod
     def of(cls, steps: CheckedSteps, features: Features, outputs: Outputs) -> Outlooks:
-        scaling = features.origin, features.unit, features.forecast_unit
         return cls(
-            steps.channels, steps.interval_s, features.inputs[..., PRESENT], *scaling, outputs.heads
+            steps.channels,
+            steps.interval_s,
+            features.inputs[..., PRESENT],
+            features.origin,
+            features.unit,
+            features.forecast_unit,
+            outputs.heads,
         )
 
     def newest(self) -> Outlooks:
@@ -90,19 +93,24 @@ class Outlooks:
         return np.concatenate([heads, self.origin[None], self.step_unit[None]])
 
     def time_to(self, index: int, column: int, sign: int, bound: float) -> float | None:
-        """Seconds until a channel is likely to be under (`sign` -1) or over (+1) `bound`. None unless that is soon."""
+        """Seconds until a channel is likely to be under (`sign` -1) or over (+1) `bound`.
+
+        None unless that is within the last of `REACH_HOURS`.
+        """
         if self.heads.shape[2] == STEP_HEADS:
             return None
         reach = _REACH[sign]
         away = sign * (bound - self.origin.item(index, column)) / self.unit.item(index, column)
-        if sign * self.heads.item(index, column, STEP_HEADS + reach.stop - 1) < math.asinh(away):
+        furthest = sign * self.heads.item(index, column, STEP_HEADS + reach.stop - 1)
+        if furthest < math.asinh(away):
             return None
         if not self.present[index, column] or self.interval_s[index] > SLOWEST_INTERVAL_S:
             return None
-        gone = np.maximum.accumulate(
-            [0, *sign * _expanded(self.heads[index, column, STEP_HEADS:][reach])]
-        )
-        return HOUR_S * float(np.interp(away, gone, [0, *REACH_HOURS])) if away > 0 else 0.0
+        if away <= 0:
+            return 0.0
+        by_hour = sign * _expanded(self.heads[index, column, STEP_HEADS:][reach])
+        gone = np.maximum.accumulate([0, *by_hour])
+        return HOUR_S * float(np.interp(away, gone, [0, *REACH_HOURS]))
 
     @cached_property
     def ranges(self) -> np.ndarray:

@@ -32,6 +32,8 @@ CHANNEL_FIELDS = (
     "usual_low",
     "usual_high",
 )
+_VALUES, _EXPECTED, _LOW, _HIGH, _ATTENTION, _FLAGS, _USUAL_LOW, _USUAL_HIGH = range(8)
+_BANDED = slice(_EXPECTED, _HIGH + 1)
 _BAND = np.array([0, -BAND_SPREADS, BAND_SPREADS], np.float32)[:, None, None]
 
 
@@ -42,9 +44,16 @@ class Block(NamedTuple):
     outlooks: Outlooks
     decisions: list[Decision]
 
+    @property
+    def attention(self) -> np.ndarray:
+        return np.where(self.outlooks.present, self.outputs.attention, np.nan)
+
 
 class Results:
-    """Arrays have a row per step; those per channel have the columns of `channels`. They are built when first used."""
+    """Arrays have a row for each step, and those per channel have the columns of `channels`.
+
+    They are built when they are first used.
+    """
 
     def __init__(
         self,
@@ -69,20 +78,12 @@ class Results:
     @cached_property
     def per_step(self) -> np.ndarray:
         """[step, field], as in `STEP_FIELDS`."""
-        rows = [
-            (
-                info.time_s,
-                round(step.score, DECIMALS),
-                step.threshold,
-                time_constant,
-                step.alarm,
-                info.maintenance,
-            )
-            for block in self._blocks
-            for info, step, time_constant in zip(
-                block.checked.infos, block.decisions, block.outputs.time_constant.tolist()
-            )
-        ]
+        rows = []
+        for block in self._blocks:
+            time_constants = block.outputs.time_constant.tolist()
+            for info, step, lam in zip(block.checked.infos, block.decisions, time_constants):
+                score = round(step.score, DECIMALS)
+                rows.append((info.time_s, score, step.threshold, lam, step.alarm, info.maintenance))
         return np.array(rows, float).reshape(-1, len(STEP_FIELDS))
 
     @cached_property
@@ -90,27 +91,19 @@ class Results:
         """[field, step, channel], as in `CHANNEL_FIELDS`."""
         table = np.empty((len(CHANNEL_FIELDS), len(self), len(self.channels)))
         start = 0
-        for checked, outputs, before, outlooks, decisions in self._blocks:
-            heads, origin, unit = outlooks.next_readings(before)
-            part = table[:, start : start + len(decisions)]
-            start = start + len(decisions)
-            band = np.exp(heads[..., LOG_SPREAD]) * _BAND + heads[..., FORECAST]
-            part[0], part[5] = checked.values, checked.steps.table[FLAG]
-            part[1:4] = origin + unit * self._expand(
-                np.maximum(np.minimum(band, LARGEST_FORECAST), -LARGEST_FORECAST)
-            )
-            part[4] = np.where(outlooks.present, outputs.attention, np.nan)
-            part[6:] = (
-                np.array([step.bands for step in decisions])
-                .reshape(*part.shape[1:], 2)
-                .transpose(2, 0, 1)
-            )
-            for row, step in enumerate(decisions):
-                for name, flag in step.flags.items():
-                    part[5, row, self.channels.index(name)] = flag
+        for block in self._blocks:
+            stop = start + len(block.decisions)
+            self._fill(table[:, start:stop], block)
+            start = stop
         low, high = possible_ranges(self.channels)
-        np.minimum(np.maximum(table[1:4], low), high, out=table[1:4])
+        np.minimum(np.maximum(table[_BANDED], low), high, out=table[_BANDED])
         return table
+
+    @cached_property
+    def attention(self) -> np.ndarray:
+        """NaN where a channel was masked."""
+        none = np.empty((0, len(self.channels)))
+        return np.concatenate([none, *(block.attention for block in self._blocks)])
 
     times_s = property(lambda self: self.per_step[:, 0])
     score = property(lambda self: self.per_step[:, 1], doc="NaN while warming up.")
@@ -118,20 +111,18 @@ class Results:
     time_constant = property(lambda self: self.per_step[:, 3])
     alarm = property(lambda self: self.per_step[:, 4] > 0)
     maintenance = property(lambda self: self.per_step[:, 5] > 0)
-    values = property(lambda self: self.per_channel[0])
-    expected = property(lambda self: self.per_channel[1])
-    low = property(lambda self: self.per_channel[2])
-    high = property(lambda self: self.per_channel[3])
-    attention = property(lambda self: self.per_channel[4], doc="NaN where a channel was masked.")
-    flags = property(lambda self: self.per_channel[5].astype(np.uint8))
-    usual_low = property(
-        lambda self: self.per_channel[6], doc="Of the past weeks; NaN for the first two days."
-    )
-    usual_high = property(lambda self: self.per_channel[7])
+    values = property(lambda self: self.per_channel[_VALUES])
+    expected = property(lambda self: self.per_channel[_EXPECTED])
+    low = property(lambda self: self.per_channel[_LOW])
+    high = property(lambda self: self.per_channel[_HIGH])
+    flags = property(lambda self: self.per_channel[_FLAGS].astype(np.uint8))
+    # The usual range is that of the past weeks. It is NaN for the first two days.
+    usual_low = property(lambda self: self.per_channel[_USUAL_LOW])
+    usual_high = property(lambda self: self.per_channel[_USUAL_HIGH])
 
     @cached_property
     def forecast(self) -> np.ndarray:
-        """[step, channel, 1 and 3 and 6 hours ahead, low and median and high]. NaN where there is none."""
+        """[step, channel, hours ahead, low and median and high]. NaN where there is none."""
         none = np.empty((0, len(self.channels), len(OUTLOOK_HOURS), 3))
         return np.concatenate([none, *(block.outlooks.ranges for block in self._blocks)])
 
@@ -139,39 +130,57 @@ class Results:
         return [record for block in self._blocks for record in block.checked.steps.records()]
 
     def scores(self, detail: bool = False) -> list[Score]:
-        rows = self.per_step.tolist()
-        scores = [
-            Score(
+        """The message of each step."""
+        scores = []
+        rows = zip(self.times_s.tolist(), self.decisions, self.values.tolist(), self.flags.tolist())
+        for time_s, step, values, flags in rows:
+            score = Score(
                 self.station,
-                format_time(row[0]),
-                _rounded(row[1]),
+                format_time(time_s),
+                _rounded(step.score),
                 int(step.alarm),
                 step.level,
                 self.model,
             )
-            for row, step in zip(rows, self.decisions)
-        ]
-        values = self.values.tolist()
-        flags = self.flags.tolist()
-        for score, *columns in zip(scores, values, flags):
             score.values = {
-                name: value for name, value, flag in zip(self.channels, *columns) if flag < FAIL
+                name: value
+                for name, value, flag in zip(self.channels, values, flags)
+                if flag < FAIL
             }
+            scores.append(score)
         if detail:
-            cells = self.per_channel[:6].transpose(1, 2, 0).tolist()
-            forecasts = [
-                block.outlooks.at(index)
-                for block in self._blocks
-                for index in range(len(block.decisions))
-            ]
-            for score, row, channels, forecast in zip(scores, rows, cells, forecasts):
-                score.threshold = _rounded(row[2])
-                score.time_constant = _rounded(row[3])
-                score.channels = {
-                    name: _detail(fields, forecast.get(name, []))
-                    for name, fields in zip(self.channels, channels)
-                }
+            self._add_detail(scores)
         return scores
+
+    def _add_detail(self, scores: list[Score]) -> None:
+        cells = self.per_channel[:_USUAL_LOW].transpose(1, 2, 0).tolist()
+        forecasts = [
+            block.outlooks.at(index)
+            for block in self._blocks
+            for index in range(len(block.decisions))
+        ]
+        for row, score in enumerate(scores):
+            score.threshold = _rounded(self.threshold.item(row))
+            score.time_constant = _rounded(self.time_constant.item(row))
+            score.channels = {
+                name: _detail(fields, forecasts[row].get(name, []))
+                for name, fields in zip(self.channels, cells[row])
+            }
+
+    def _fill(self, part: np.ndarray, block: Block) -> None:
+        """Write one block's rows of `per_channel`."""
+        heads, origin, unit = block.outlooks.next_readings(block.before)
+        band = np.exp(heads[..., LOG_SPREAD]) * _BAND + heads[..., FORECAST]
+        band = np.maximum(np.minimum(band, LARGEST_FORECAST), -LARGEST_FORECAST)
+        usual = np.array([step.bands for step in block.decisions]).reshape(*part.shape[1:], 2)
+        part[_VALUES] = block.checked.values
+        part[_BANDED] = origin + unit * self._expand(band)
+        part[_ATTENTION] = block.attention
+        part[_FLAGS] = block.checked.steps.table[FLAG]
+        part[_USUAL_LOW:] = usual.transpose(2, 0, 1)
+        for row, step in enumerate(block.decisions):  # the watchers' flags replace the checks'
+            for name, flag in step.flags.items():
+                part[_FLAGS, row, self.channels.index(name)] = flag
 
 
 def _detail(fields: list[float], forecast: list[Outlook]) -> ChannelDetail:

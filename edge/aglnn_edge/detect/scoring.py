@@ -6,20 +6,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aglnn_edge.detect.features.sets import FRESH, RELATIVE, TARGET
+from aglnn_edge.detect.features.columns import FRESH, RELATIVE, TARGET
 from aglnn_edge.detect.forecast import Outlooks
 from aglnn_edge.model.backend import ATTRIBUTION, FORECAST, Outputs
 from aglnn_edge.model.manifest import Manifest
 
-NO_ATTRIBUTION = -30.0
+NO_ATTRIBUTION = -30.0  # the log odds of a channel that is masked
 DISTANCES = np.array(RELATIVE.find("from median of 99, over its quiet peak", "change over 1"))
 DISTANCE_WEIGHTS = np.array([1.0, 0.6])
-LARGEST_DISTANCE = np.float32(
-    3
-)  # about ten times the usual peak; past it, every storm would outrank the spills
-USUAL_DISTANCES = (
-    2.6  # taken off their sum, so that the same threshold raises about as many false alarms
-)
+# About ten times the usual peak. Without this cap, every storm would outrank the spills.
+LARGEST_DISTANCE = np.float32(3)
+# Taken off their sum, so that the same threshold raises about as many false alarms.
+USUAL_DISTANCES = 2.6
+# The paper's score has no attribution. A channel's is this times the log of its error over its
+# threshold, so it has even odds at the threshold.
+RESIDUAL_STEEPNESS = 4
+LEAST_SHARE = 1e-3  # keeps that logarithm finite
 
 
 class Verdict(NamedTuple):
@@ -29,23 +31,21 @@ class Verdict(NamedTuple):
 
 
 def residuals(inputs: np.ndarray, heads_before: np.ndarray) -> np.ndarray:
-    """The size of each forecast's error, where there is both a forecast and a new reading; 0 elsewhere."""
-    return np.nan_to_num(
-        np.abs(inputs[..., TARGET] - heads_before[..., FORECAST]) * inputs[..., FRESH]
-    )
+    """The size of each forecast's error; 0 where there is no forecast, or no new reading."""
+    errors = np.abs(inputs[..., TARGET] - heads_before[..., FORECAST])
+    return np.nan_to_num(errors * inputs[..., FRESH])
 
 
 def with_distances(event: np.ndarray, inputs: np.ndarray, gain: float) -> np.ndarray:
-    """The network's log odds, plus how far any channel is from its recent median and from its last reading.
+    """The network's log odds, plus how far any channel is from its median and its last reading.
 
-    Real faults come in shapes that no simulated one has, and plain distances rank them whatever the shape.
+    Real faults come in shapes that no simulated one has, and plain distances rank any shape.
     """
     if not gain:
         return event.astype(float)
     furthest = np.maximum.reduce(np.abs(inputs.take(DISTANCES, 2)), axis=1, initial=0)
-    return event + gain * (
-        np.minimum(furthest, LARGEST_DISTANCE) @ DISTANCE_WEIGHTS - USUAL_DISTANCES
-    )
+    distance = np.minimum(furthest, LARGEST_DISTANCE) @ DISTANCE_WEIGHTS
+    return event + gain * (distance - USUAL_DISTANCES)
 
 
 def judge(
@@ -55,18 +55,16 @@ def judge(
     outlooks: Outlooks,
     before: Outlooks | None,
 ) -> Verdict:
-    """`before` has the forecasts of the step before the first."""
+    """Score a block of steps. `before` has the forecasts of the step before the first."""
     if manifest.score == "event":
         score = with_distances(outputs.event, inputs, manifest.distance_gain)
-        return Verdict(
-            score,
-            score,
-            np.where(outlooks.present, outlooks.heads[..., ATTRIBUTION], NO_ATTRIBUTION),
-        )
+        attribution = np.where(outlooks.present, outlooks.heads[..., ATTRIBUTION], NO_ATTRIBUTION)
+        return Verdict(score, score, attribution)
     errors = residuals(inputs, outlooks.next_readings(before).heads).astype(float)
-    shares = errors / [
-        manifest.thresholds.residuals.get(name, np.inf) for name in outlooks.channels
-    ]
+    limits = [manifest.thresholds.residuals.get(name, np.inf) for name in outlooks.channels]
+    shares = errors / limits
     return Verdict(
-        np.linalg.norm(errors, axis=1), shares.max(axis=1, initial=0), 4 * np.log(shares + 1e-3)
+        score=np.linalg.norm(errors, axis=1),
+        evidence=shares.max(axis=1, initial=0),
+        attribution=RESIDUAL_STEEPNESS * np.log(shares + LEAST_SHARE),
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -13,16 +14,8 @@ from aglnn_edge.config import StationConfig
 from aglnn_edge.detect.checks.station import QualityControl
 from aglnn_edge.detect.checks.steps import realign
 from aglnn_edge.detect.detector import BLOCK_ROWS
-from aglnn_edge.detect.features.sets import (
-    FRESH,
-    PRESENT,
-    SCALED,
-    SCORE_SPEC,
-    TARGET,
-    Features,
-    RelativeFeatures,
-    open_features,
-)
+from aglnn_edge.detect.features.columns import FRESH, PRESENT, SCALED, SCORE_SPEC, TARGET
+from aglnn_edge.detect.features.sets import Features, RelativeFeatures, open_features
 from aglnn_edge.model.manifest import WINDOW, FeatureSpec
 from aglnn_edge.readings import Readings
 from aglnn_training.data.altered import length_weight
@@ -35,7 +28,7 @@ AFTERMATH_ROWS = 8
 
 
 class Example(NamedTuple):
-    """A series as the network sees it. Every array starts with [rows]; those per channel go on with [channels]."""
+    """A series as the network sees it. Arrays are [rows], or [rows, channels, ...]."""
 
     inputs: np.ndarray
     delta: np.ndarray
@@ -43,9 +36,7 @@ class Example(NamedTuple):
     weight: np.ndarray
     severity: np.ndarray
     attribution: np.ndarray
-    forecast_target: (
-        np.ndarray
-    )  # the next reading, as the network should forecast it; NaN if it should not
+    forecast_target: np.ndarray  # the next reading; NaN where it is not to be forecast
     channels: tuple[str, ...]
     first: int  # rows before this get no loss
 
@@ -85,32 +76,32 @@ def features_of(
 ) -> tuple[tuple[str, ...], np.ndarray, np.ndarray]:
     """The channels in the detector's order, and the network's inputs and Δ for each row."""
     channels, blocks = feature_blocks(readings, spec, config)
-    return (
-        channels,
-        np.concatenate([b.inputs for b in blocks]),
-        np.concatenate([b.delta for b in blocks]),
-    )
+    inputs = np.concatenate([block.inputs for block in blocks])
+    delta = np.concatenate([block.delta for block in blocks])
+    return channels, inputs, delta
 
 
 def featurise(series: LabelledSeries, spec: FeatureSpec, injection: Injection) -> Example:
-    """The series as the score is taught from it. The features that only the outlook reads are left out."""
-    channels, inputs, delta = features_of(
-        series.readings, SCORE_SPEC if spec.forecasts else spec, series.config
-    )
+    """The series as the score is taught from it, without the features of the outlook."""
+    if spec.forecasts:
+        spec = SCORE_SPEC
+    channels, inputs, delta = features_of(series.readings, spec, series.config)
     present = inputs[..., PRESENT] > 0
-    attribution = np.where(
-        present, realign(series.attribution, series.readings.channels, channels, np.nan), np.nan
-    )
-    target, weight = series.target.copy(), series.weight * present.any(axis=1)
-    from_people = (target > 0) & np.isnan(series.attribution).all(axis=1)
-    weight[(target > 0) & ~from_people & ~(attribution > 0).any(axis=1)] = (
-        0  # it shows only in masked channels
-    )
+    attribution = realign(series.attribution, series.readings.channels, channels, np.nan)
+    attribution = np.where(present, attribution, np.nan)
+
+    target = series.target.copy()
+    weight = series.weight * present.any(axis=1)
+    real = (target > 0) & np.isnan(series.attribution).all(axis=1)  # only added ones name channels
+    only_in_masked_channels = (target > 0) & ~real & ~(attribution > 0).any(axis=1)
+    weight[only_in_masked_channels] = 0
     if spec.name == RelativeFeatures.spec.name:
-        _soften(from_people, inputs, target, weight, injection)
+        _soften(real, inputs, target, weight, injection)
+
     forecast_target = np.full(present.shape, np.nan)
     known = (inputs[1:, :, FRESH] > 0) & present[:-1] & series.ordinary[1:, None]
     forecast_target[:-1] = np.where(known, inputs[1:, :, TARGET], np.nan)
+    first = max(series.lead, WINDOW - 1)
     return Example(
         inputs,
         delta,
@@ -120,7 +111,7 @@ def featurise(series: LabelledSeries, spec: FeatureSpec, injection: Injection) -
         attribution,
         forecast_target,
         channels,
-        max(series.lead, WINDOW - 1),
+        first,
     )
 
 
@@ -131,49 +122,58 @@ def _soften(
     weight: np.ndarray,
     injection: Injection,
 ) -> None:
-    """Trust labels on real faults less, in place: they cover ordinary rows, run for weeks, and end roughly."""
+    """Trust the labels of real faults less, in place.
+
+    They run for weeks, cover rows that look ordinary, and end roughly.
+    """
     rows = np.arange(len(labelled))
-    visible = np.abs(inputs[..., SCALED]).max(axis=(1, 2), initial=0) > VISIBLE
-    old = rows - np.maximum.accumulate(np.where(labelled, 0, rows)) > injection.fresh_rows
+    age = rows - np.maximum.accumulate(np.where(labelled, 0, rows))
+    old = age > injection.fresh_rows
     target[old] *= injection.lasting_target
     weight[old] *= injection.lasting_weight
-    run = np.cumsum(~labelled)
-    weight[labelled] *= length_weight(np.bincount(run, labelled)[run[labelled]], injection)
+
+    run_number = np.cumsum(~labelled)
+    run_rows = np.bincount(run_number, labelled)[run_number[labelled]]
+    weight[labelled] *= length_weight(run_rows, injection)
+
+    visible = np.abs(inputs[..., SCALED]).max(axis=(1, 2), initial=0) > VISIBLE
     unseen = labelled & ~visible & (weight > 0)
-    target[unseen], weight[unseen] = injection.lasting_target, injection.unseen_weight
-    since = rows - np.maximum.accumulate(np.where(labelled, rows, -len(rows) - AFTERMATH_ROWS))
-    weight[(since <= AFTERMATH_ROWS) & (target == 0)] = 0
+    target[unseen] = injection.lasting_target
+    weight[unseen] = injection.unseen_weight
+
+    last_labelled = np.maximum.accumulate(np.where(labelled, rows, -np.inf))
+    weight[(rows - last_labelled <= AFTERMATH_ROWS) & (target == 0)] = 0
 
 
 def spans(
     examples: Sequence[Example], scored: int, rng: np.random.Generator | None = None
 ) -> list[Span]:
-    """Spans that score every row once. With `rng` they are shuffled, and cut at other rows each time."""
-    found = [
-        Span(index, start)
-        for index, example in enumerate(examples)
-        for start in range(
-            example.first - (int(rng.integers(scored)) if rng else 0), len(example.inputs), scored
-        )
-    ]
+    """Spans that score every row once. With `rng`, they are cut at random rows and shuffled."""
+    found = []
+    for index, example in enumerate(examples):
+        first = example.first - (int(rng.integers(scored)) if rng else 0)
+        found += [Span(index, start) for start in range(first, len(example.inputs), scored)]
     return [found[index] for index in rng.permutation(len(found))] if rng else found
 
 
 def by_channel_count(
     examples: Sequence[Example], order: list[Span], size: int, rng: np.random.Generator
 ) -> list[Span]:
-    """The spans, so ordered that a batch has about one number of channels. Padding would cost a third of the time."""
+    """The spans, so ordered that a batch has about one number of channels.
+
+    Padding every batch to the most channels would cost a third of the time.
+    """
     if len({len(example.channels) for example in examples}) == 1:
         return order
     groups = _groups(sorted(order, key=lambda span: len(examples[span.example].channels)), size)
     shuffled = [groups[index] for index in rng.permutation(len(groups))]
-    return [
-        span for group in sorted(shuffled, key=len, reverse=True) for span in group
-    ]  # as `_groups` cuts them
+    shuffled.sort(key=len, reverse=True)  # so that `_groups` cuts them at the same places again
+    return [span for group in shuffled for span in group]
 
 
 def _groups(order: list[Span], size: int) -> list[list[Span]]:
-    parts = np.array_split(np.arange(len(order)), max(1, -(-len(order) // size)))
+    count = max(1, math.ceil(len(order) / size))
+    parts = np.array_split(np.arange(len(order)), count)
     return [[order[index] for index in part] for part in parts]
 
 
@@ -182,36 +182,36 @@ def batches(
 ) -> Iterator[Batch]:
     """Batches of even size, so that no update rests on a few sequences."""
     for group in _groups(order, recipe.batch):
-        chosen = [(examples[span.example], span.start) for span in group]
-        steps, channels = (
-            recipe.context + recipe.scored,
-            max(len(example.channels) for example, _ in chosen),
-        )
-        inputs = np.zeros((len(chosen), steps, channels, examples[0].inputs.shape[2]), np.float32)
-        delta = np.ones((len(chosen), steps), np.float32)
-        target, weight, severity = np.zeros((3, len(chosen), recipe.scored), np.float32)
-        attribution, forecast_target = np.full(
-            (2, len(chosen), recipe.scored, channels), np.nan, np.float32
-        )
-        for slot, (example, start) in enumerate(chosen):
-            stop, own = min(start + recipe.scored, len(example.inputs)), len(example.channels)
-            seen = max(0, start - recipe.context)
-            into = slice(seen - start + recipe.context, stop - start + recipe.context)
-            inputs[slot, into, :own], delta[slot, into] = (
-                example.inputs[seen:stop],
-                example.delta[seen:stop],
-            )
-            rows = slice(max(start, example.first), stop)
-            into = slice(rows.start - start, stop - start)
-            target[slot, into], weight[slot, into] = example.target[rows], example.weight[rows]
-            severity[slot, into] = example.severity[rows]
-            attribution[slot, into, :own], forecast_target[slot, into, :own] = (
-                example.attribution[rows],
-                example.forecast_target[rows],
-            )
-        yield Batch(
-            *(
-                torch.from_numpy(part).to(device)
-                for part in (inputs, delta, target, weight, severity, attribution, forecast_target)
-            )
-        )
+        arrays = _stacked(examples, group, recipe.context, recipe.scored)
+        yield Batch(*(torch.from_numpy(array).to(device) for array in arrays))
+
+
+def _stacked(
+    examples: Sequence[Example], group: list[Span], context: int, scored: int
+) -> tuple[np.ndarray, ...]:
+    """The arrays of a `Batch`. Rows and channels that a span lacks are absent, and get no loss."""
+    count = len(group)
+    channels = max(len(examples[span.example].channels) for span in group)
+    width = examples[0].inputs.shape[2]
+    inputs = np.zeros((count, context + scored, channels, width), np.float32)
+    delta = np.ones((count, context + scored), np.float32)
+    target, weight, severity = np.zeros((3, count, scored), np.float32)
+    attribution, forecast_target = np.full((2, count, scored, channels), np.nan, np.float32)
+    for slot, (index, start) in enumerate(group):
+        example = examples[index]
+        own = len(example.channels)
+        stop = min(start + scored, len(example.inputs))
+
+        seen = slice(max(0, start - context), stop)
+        into = slice(seen.start - start + context, stop - start + context)
+        inputs[slot, into, :own] = example.inputs[seen]
+        delta[slot, into] = example.delta[seen]
+
+        taught = slice(max(start, example.first), stop)
+        into = slice(taught.start - start, stop - start)
+        target[slot, into] = example.target[taught]
+        weight[slot, into] = example.weight[taught]
+        severity[slot, into] = example.severity[taught]
+        attribution[slot, into, :own] = example.attribution[taught]
+        forecast_target[slot, into, :own] = example.forecast_target[taught]
+    return inputs, delta, target, weight, severity, attribution, forecast_target

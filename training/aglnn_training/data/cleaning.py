@@ -9,7 +9,7 @@ import pandas as pd
 from statsmodels.tsa.statespace.kalman_smoother import SMOOTHER_STATE, KalmanSmoother
 
 from aglnn_edge.config import StationConfig
-from aglnn_edge.detect.features.sets import PAPER_INTERVAL_S
+from aglnn_edge.detect.features.columns import PAPER_INTERVAL_S
 from aglnn_edge.readings import Readings
 from aglnn_training.data.series import DEFAULT_CONFIG, within_span
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from aglnn_edge.config import StationConfig
 from aglnn_edge.detect.checks.steps import ACTIVE, VALUE
-from aglnn_edge.detect.features.sets import PRESENT, RelativeFeatures
+from aglnn_edge.detect.features.columns import PRESENT
+from aglnn_edge.detect.features.sets import RelativeFeatures
 from aglnn_edge.model.backend import OUTLOOK_HOURS, OUTLOOK_QUANTILES, REACH_CHANCE, REACH_HOURS
 from aglnn_edge.readings import Readings
 from aglnn_edge.times import HOUR_S, MINUTE_S

@@ -14,9 +14,9 @@ from aglnn_edge.readings import Readings
 from aglnn_training.data.batches import Example, featurise
 from aglnn_training.data.datasets import VALIDATION_SEED, Part
 from aglnn_training.data.futures import Futures
-from aglnn_training.data.parallel import in_parallel, random_draws
 from aglnn_training.data.stretches import STRETCH_ROWS, Stretches
 from aglnn_training.data.weak_labels import label
+from aglnn_training.parallel import in_parallel, random_draws
 from aglnn_training.recipes import Recipe
 
 STRETCHES = 48  # in an epoch

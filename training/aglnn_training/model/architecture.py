@@ -9,16 +9,12 @@ class Architecture(msgspec.Struct, frozen=True):
     width: int  # features per channel
     input_layer: Literal["shared", "slots"]
     solver: Literal["closed_form", "euler"]
-    slowest_unit: (
-        float  # base time constants are spread up to this many steps; 1 gives every unit the same
-    )
+    slowest_unit: float  # base time constants are spread up to this many steps; 1 for no spread
     hidden: int
     embedding: int
     readout_layer: bool = False  # one more layer between the cell and the heads
     rank: int = 0  # of the recurrent matrix, which is then a product of two; 0 leaves it whole
-    outlook: int = (
-        0  # units in each layer of the head that forecasts the hours ahead; 0 leaves it out
-    )
+    outlook: int = 0  # units in each layer of the head that forecasts hours ahead; 0 for no head
     merged_gates: bool = False
     lambda_base: float = 1.0
     beta: float = 0.3

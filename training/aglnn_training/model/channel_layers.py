@@ -1,4 +1,4 @@
-"""The two ways for channels to enter and leave the network: one encoder shared by all, or a slot for each.
+"""How channels enter and leave the network: by one shared encoder, or by a slot for each.
 
 Leading dimensions are free, so the same code runs on a batch of sequences and on one step.
 """
@@ -12,7 +12,8 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from aglnn_edge.channels import MAX_CHANNELS
-from aglnn_edge.detect.features.sets import SCORE_SPEC, ZScoreFeatures
+from aglnn_edge.detect.features.columns import SCORE_SPEC
+from aglnn_edge.detect.features.sets import ZScoreFeatures
 from aglnn_training.model.architecture import Architecture
 
 
@@ -50,15 +51,14 @@ class SharedEncoder(nn.Module):
             features = features[..., : self.first.in_features]
         tokens = self.second(self.first(features).relu()).relu() * present
         peak = tokens.max(-2, keepdim=True).values
-        return Encoded(
-            tokens, self.key(tokens).transpose(-1, -2), _share(present), peak, self.peak(peak)
-        )
+        keys = self.key(tokens).transpose(-1, -2)
+        return Encoded(tokens, keys, _share(present), peak, self.peak(peak))
 
     def pooled(self, encoded: Encoded) -> Tensor:
         return encoded.tokens * encoded.share
 
     def decode(self, encoded: Encoded, state: Tensor, context: Tensor) -> Tensor:
-        # With both biases on one side, ONNX Runtime fuses the other product, the sum and the ReLU into one node.
+        # With both biases on one side, ONNX Runtime fuses the other product, its sum and its ReLU.
         shared = linear(context, self.others.weight, self.others.bias + self.own.bias)
         return self.heads((linear(encoded.tokens, self.own.weight) + shared).relu())
 
@@ -89,9 +89,8 @@ class SlotEmbedding(nn.Module):
     def decode(self, encoded: Encoded, state: Tensor, context: Tensor) -> Tensor:
         slots = encoded.keys.transpose(-1, -2)
         forecast = slots @ self.forecast(state).transpose(-1, -2)
-        return torch.cat(
-            [forecast, slots @ self.log_spread, forecast * 0], -1
-        )  # attribution comes from the residuals
+        attribution = forecast * 0  # the detector takes it from the residuals
+        return torch.cat([forecast, slots @ self.log_spread, attribution], -1)
 
 
 CHANNEL_LAYERS: dict[str, type[SharedEncoder] | type[SlotEmbedding]] = {

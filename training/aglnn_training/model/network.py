@@ -14,10 +14,10 @@ from aglnn_training.model.outlook import OutlookHead
 
 
 class Prediction(NamedTuple):
-    """Each starts with [sequences, steps]. The heads are read only at the scored steps; the gates at all."""
+    """Each starts with [sequences, steps]. The gates have every step; the rest, those scored."""
 
     event: Tensor  # log odds
-    heads: Tensor  # [channels, 3]: forecast, log of its spread, and log odds that the channel takes part
+    heads: Tensor  # [channels, 3]: the forecast, the log of its spread, and the attribution
     attention: Tensor  # [channels]
     raw_lambda: Tensor
     context: Tensor  # [1, embedding]: what the heads read of the cell
@@ -39,7 +39,10 @@ class AGLNN(nn.Module):
     def forward(
         self, features: Tensor, delta: Tensor, scored: int, hold: float = 0.0
     ) -> Prediction:
-        """Run sequences [sequences, steps, channels, width] from a zero state; predict at the last `scored` steps."""
+        """Run sequences from a zero state, and predict at their last `scored` steps.
+
+        `features` is [sequences, steps, channels, width].
+        """
         encoded = self.channels.encode(features)
         inputs = self.step_input(encoded, delta[..., None, None])
         state = features.new_zeros(len(features), 1, self.shape.hidden)
@@ -59,12 +62,10 @@ class AGLNN(nn.Module):
         )
 
     def with_outlook(self, heads: Tensor, features: Tensor, context: Tensor) -> Tensor:
-        """All the heads of the exported graph. `forward` leaves the outlook out, since it is trained apart."""
-        return (
-            heads
-            if self.outlook is None
-            else torch.cat([heads, self.outlook(features, context)], -1)
-        )
+        """All the heads of the exported graph. `forward` has no outlook, which is trained apart."""
+        if self.outlook is None:
+            return heads
+        return torch.cat([heads, self.outlook(features, context)], -1)
 
     @torch.no_grad()
     def limit_gate(self, lambda_base: tuple[float, float], least_beta: float) -> None:
@@ -74,11 +75,11 @@ class AGLNN(nn.Module):
 
     def step_input(self, encoded: Encoded, delta: Tensor) -> StepInput:
         queries = self.cell.gates_from_input(encoded.summary)
-        return StepInput(
-            self.channels.pooled(encoded), encoded.keys, encoded.share, encoded.bias, queries, delta
-        )
+        tokens = self.channels.pooled(encoded)
+        return StepInput(tokens, encoded.keys, encoded.share, encoded.bias, queries, delta)
 
     def read(self, encoded: Encoded, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The event's log odds, the channels' heads, and the context that both are read from."""
         context = (self.context_from_state(state) + self.context_from_input(encoded.summary)).relu()
         if self.readout is not None:
             context = context + self.readout(context).relu()
@@ -86,7 +87,7 @@ class AGLNN(nn.Module):
 
 
 class NestedLight(nn.Module):
-    """The light network that lies inside a full one: the leading half of every layer, and the first gate projection.
+    """The light network inside a full one: the leading half of every layer, with one projection.
 
     Training it in turn with the full network lets export cut it out with nothing lost.
     """
@@ -94,10 +95,9 @@ class NestedLight(nn.Module):
     def __init__(self, full: AGLNN) -> None:
         super().__init__()
         self.full = full
-        with torch.device("meta"):
-            self._light = [
-                AGLNN(full.shape.halved().merged())
-            ]  # in a list, so that it is no submodule
+        with torch.device("meta"):  # it has shapes, and no weights of its own
+            light = AGLNN(full.shape.halved().merged())
+        self._light = [light]  # in a list, so that it is no submodule
 
     def forward(self, *arguments: object) -> Prediction:
         return _call_corner(self._light[0], self.full, arguments)

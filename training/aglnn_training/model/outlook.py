@@ -10,7 +10,7 @@ from aglnn_training.model.architecture import Architecture
 
 
 class OutlookHead(nn.Module):
-    """Reads each channel's own features, beside what the liquid cell has made of the whole station."""
+    """Reads each channel's own features, beside what the cell has made of the whole station."""
 
     def __init__(self, shape: Architecture) -> None:
         super().__init__()
@@ -23,6 +23,6 @@ class OutlookHead(nn.Module):
             nn.init.zeros_(layer.bias)
 
     def forward(self, features: Tensor, context: Tensor) -> Tensor:
-        """From features [channels, width] and the context [1, embedding], after any leading dimensions."""
+        """Takes features [..., channels, width] and the context [..., 1, embedding]."""
         mixed = linear(features, self.own.weight) + self.others(context)
         return self.heads(self.second(mixed.relu()).relu())

@@ -9,12 +9,12 @@ from aglnn_edge.times import DAY_S, HOUR_S
 
 LOOKBACK_S = 3 * DAY_S
 LOOKBACK_ROWS = 400  # kept before that again, for lags in rows and for the start of an open event
-SPARE_ROWS = 64
+SPARE_ROWS = 64  # so that the rows are seldom moved
 NEAR_S = HOUR_S / 2  # beyond one interval, a value that much older still stands for a time
 
 
 class ValueBuffer:
-    """A buffer that starts with rows of zeros, as if each channel had always been at its first value."""
+    """It starts with rows of zeros, as if each channel had always been at its first value."""
 
     def __init__(self) -> None:
         self.channels: tuple[str, ...] = ()
@@ -37,7 +37,7 @@ class ValueBuffer:
         if self._end + count > len(self._clock_s):
             self._make_room(count)
         start = self._end
-        self._end = self._end + count
+        self._end += count
         self._clock_s[start : self._end] = steps.clock_s
         self.adjusted[start : self._end] = steps.table[ADJUSTED]
         self._real[start : self._end] = np.where(steps.table[ACTIVE], steps.table[VALUE], np.nan)
@@ -50,7 +50,7 @@ class ValueBuffer:
     def values_at(
         self, clock_s: np.ndarray, interval_s: np.ndarray | float, newest: np.ndarray | int
     ) -> np.ndarray:
-        """The real values nearest to these times, from no row after `newest`. NaN where there is none near."""
+        """The real values nearest to these times, up to the row `newest`. NaN if none is near."""
         latest_s = clock_s + interval_s / 2
         rows = np.minimum(self.rows_at(latest_s), newest)
         values = self._real.take(rows, axis=0)
@@ -59,7 +59,8 @@ class ValueBuffer:
 
     def reach(self, row: int) -> int:
         """How many rows before `row` can be looked at from it."""
-        return row - max(0, int(self.rows_at(self._clock_s[row] - LOOKBACK_S)) - LOOKBACK_ROWS)
+        oldest = int(self.rows_at(self._clock_s[row] - LOOKBACK_S)) - LOOKBACK_ROWS
+        return row - max(0, oldest)
 
     def _make_room(self, count: int) -> None:
         kept = self.reach(self._end - 1) + 1
@@ -69,9 +70,7 @@ class ValueBuffer:
             new[:kept] = old[self._end - kept : self._end]
             return new
 
-        self._clock_s, self.adjusted, self._real = (
-            moved(self._clock_s),
-            moved(self.adjusted),
-            moved(self._real),
-        )
+        self._clock_s = moved(self._clock_s)
+        self.adjusted = moved(self.adjusted)
+        self._real = moved(self._real)
         self._end = kept

@@ -1,6 +1,7 @@
-"""The course of each channel's real value by the clock, which the forecast reads. Arrays end with [channel].
+"""The course of each channel's real value by the clock, which the forecast reads.
 
-Lags are in hours, not in steps, so they mean the same at any pace. A change is NaN if either end was not measured.
+Lags are in hours, not in steps, so they mean the same at any pace. A change counts as 0 if either
+of its ends was not measured. The last axis of each array is the channel.
 """
 
 from __future__ import annotations
@@ -22,9 +23,7 @@ _SINCE_CYCLE = [(cycle, 0.0) for cycle in _CYCLE_HOURS]
 _WHAT_FOLLOWED = [(cycle, cycle - hours) for cycle in _CYCLE_HOURS for hours in (1, 3, 6)]
 _WHAT_LED_UP = [(cycle + hours, cycle) for cycle in _CYCLE_HOURS if cycle < 72 for hours in (1, 3)]
 _SPANS = [*_SINCE_CYCLE, *_RECENT, *_WHAT_FOLLOWED, *_WHAT_LED_UP]
-_AGO_HOURS = np.array(
-    sorted(set(np.ravel(_SPANS)))
-)  # np.unique would load numpy.ma, which takes 1 MB
+_AGO_HOURS = np.array(sorted(set(np.ravel(_SPANS))))  # np.unique would load numpy.ma: 1 MB
 _AGO_S = HOUR_S * _AGO_HOURS[:, None]
 _STARTS, _ENDS = _AGO_HOURS.searchsorted(_SPANS).T.copy()
 
@@ -34,7 +33,7 @@ LEVELS = COURSE.rows(
     "over zero", "over the last day's mean", "over the last day's low", "over the last day's high"
 )
 UNKNOWN = COURSE.rows(*(f"no value {cycle:.2f} hours ago" for cycle in _CYCLE_HOURS))
-# A station's own model can learn its hours of sun and tide from these. The starter is taught to ignore them.
+# A station's own model can learn its hours of sun and tide. The starter is taught to ignore them.
 CLOCK = COURSE.rows(
     "sine of the day", "cosine of the day", "sine of the tide", "cosine of the tide"
 )
@@ -49,14 +48,17 @@ RHYTHM = COURSE.rows(
 
 _RADIANS_PER_S = 2 * np.pi / np.repeat([DAY_S, TIDE_HOURS * HOUR_S], 2)[:, None]
 _PHASES = np.pi / 2 * np.array([0, 1, 0, 1])[:, None]
-_SAMPLED_HOURS, _MOTION_HOURS = 48, 3
+_DAY_HOURS = 24
+_SAMPLED_HOURS = 2 * _DAY_HOURS
+_MOTION_HOURS = 3  # the middle one of the forecast's horizons
+_ONE_AND_TWO_DAYS = (_DAY_HOURS - 1, -1)  # in a running total over the sampled hours
 # Each hour of the last two days, and the same hours one cycle earlier.
 _SAMPLES_AGO_S = HOUR_S * (np.array([0, *_REPEATS.values()])[:, None] + np.arange(_SAMPLED_HOURS))
 _LEAST_RATIO = 0.02  # keeps the logarithm of a ratio finite
 
 
 class Rhythm(NamedTuple):
-    """What the last days say of each channel. It is worked out anew when a block of steps closes."""
+    """What the last days say of each channel. It is worked out anew when a block closes."""
 
     unit: np.ndarray  # the mean change in three hours, in which the forecast is made
     origins: np.ndarray  # of `LEVELS`
@@ -82,26 +84,32 @@ def course(
 def rhythm(
     buffer: ValueBuffer, row: int, interval_s: float, step: np.ndarray, departure: np.ndarray
 ) -> Rhythm:
-    """The rhythm up to `row`. `step` and `departure` are the channel's usual ones, over a block."""
-    values = buffer.values_at(
-        buffer.clock_s[row] - _SAMPLES_AGO_S, interval_s, row
-    )  # [cycle, hour, channel]
+    """The rhythm up to `row`. `step` and `departure` are each channel's usual ones.
+
+    A cycle's misfit is how badly the changes one cycle earlier match those that followed.
+    """
+    # [now and then each cycle earlier, hours ago, channel]
+    values = buffer.values_at(buffer.clock_s[row] - _SAMPLES_AGO_S, interval_s, row)
     moved = values[:, :-_MOTION_HOURS] - values[:, _MOTION_HOURS:]
     moved[1:] -= moved[0]
-    known = moved == moved
-    sizes = np.where(known, np.abs(moved), 0).cumsum(axis=1)[
-        :, (23, -1)
-    ]  # [cycle, one day or two, channel]
-    counts = known.cumsum(axis=1)[:, (23, -1)]
-    # One made-up sample stands in until there are real ones, and keeps a still channel's unit above zero.
+    known = ~np.isnan(moved)
+    sizes = np.where(known, np.abs(moved), 0).cumsum(axis=1)[:, _ONE_AND_TWO_DAYS]
+    counts = known.cumsum(axis=1)[:, _ONE_AND_TWO_DAYS]
+    # One made-up sample stands in until there are real ones. It also keeps the unit of a still
+    # channel above zero.
     motion = (sizes[0] + departure) / (counts[0] + 1)
     misfits = (sizes[1:] + motion) / (counts[1:] + 1) / motion
-    unit = motion[1]
-    ratios = [*misfits[:, 0], *misfits[:, 1], motion[0] / unit, step / unit, departure / unit]
-    context = np.array([*np.log(np.maximum(ratios, _LEAST_RATIO)), counts[0, 1] / _SAMPLED_HOURS])
+    last_day, unit = motion
+    ratios = [*misfits[:, 0], *misfits[:, 1], last_day / unit, step / unit, departure / unit]
+    share_known = counts[0, 1] / _SAMPLED_HOURS
+    context = np.array([*np.log(np.maximum(ratios, _LEAST_RATIO)), share_known])
+    return Rhythm(unit, _levels(values[0, :_DAY_HOURS]), context)
 
-    day = values[0, :24]
-    read = day == day
-    mean = np.where(read, day, 0).cumsum(axis=0)[-1] / np.maximum(read.sum(axis=0), 1)
-    origins = np.array([np.zeros_like(mean), mean, np.fmin.reduce(day), np.fmax.reduce(day)])
-    return Rhythm(unit, np.where(origins == origins, origins, 0), context)
+
+def _levels(day: np.ndarray) -> np.ndarray:
+    """Zero, and the mean, the low and the high of a day's values. Any that is unknown is 0."""
+    read = ~np.isnan(day)
+    total = np.where(read, day, 0).cumsum(axis=0)[-1]  # `sum` rounds by the number of channels
+    mean = total / np.maximum(read.sum(axis=0), 1)
+    levels = np.array([np.zeros_like(mean), mean, np.fmin.reduce(day), np.fmax.reduce(day)])
+    return np.where(np.isnan(levels), 0, levels)

@@ -1,10 +1,10 @@
-"""Gives each feature its place in an array as it is declared, so that no code holds a bare offset."""
+"""Gives each feature its place as it is declared, so that no code holds a bare offset."""
 
 from __future__ import annotations
 
 
 class Layout:
-    """The names of an array's rows. A model is trained on their order, so new ones may only be added at the end."""
+    """The names of an array's rows. Models are trained on their order, so add only at the end."""
 
     def __init__(self) -> None:
         self.names: list[str] = []

@@ -1,8 +1,4 @@
-"""The network's inputs, written once over a block of steps. How rows are cut into calls changes nothing.
-
-In every feature set, column 0 is what the network forecasts, and the last two say whether the channel has a new
-reading and whether it counts at all.
-"""
+"""The network's inputs for a block of steps. How rows are cut into calls changes nothing."""
 
 from __future__ import annotations
 
@@ -24,15 +20,13 @@ from aglnn_edge.detect.checks.steps import (
     CheckedSteps,
     realign,
 )
+from aglnn_edge.detect.features import columns
 from aglnn_edge.detect.features.buffer import ValueBuffer
-from aglnn_edge.detect.features.course import COURSE, LEVELS, RHYTHM, course, rhythm
-from aglnn_edge.detect.features.deviations import DEVIATIONS, FROM_MEDIANS, RECENT, deviations
-from aglnn_edge.detect.features.layout import Layout
-from aglnn_edge.detect.features.past_weeks import DISTANCES, WEEKS_CONTEXT
+from aglnn_edge.detect.features.columns import FRESH, PRESENT, TARGET
+from aglnn_edge.detect.features.course import course, rhythm
+from aglnn_edge.detect.features.deviations import FROM_MEDIANS, deviations
 from aglnn_edge.detect.features.scales import (
-    CONTEXT,
     DEPARTURE,
-    QUIET,
     QUIET_ROWS,
     RING_BLOCKS,
     STEP,
@@ -40,67 +34,24 @@ from aglnn_edge.detect.features.scales import (
     opens_block,
 )
 from aglnn_edge.model.manifest import FEATURE_VERSIONS, WINDOW, FeatureSpec, Slot
-from aglnn_edge.times import HOUR_S
 
-TARGET, FRESH, PRESENT = 0, -2, -1
-PAPER_INTERVAL_S = 900.0
-KINDS = (
-    ("ph",), ("do",), ("turbidity",), ("conductivity",), ("temperature",), ("tp", "tn", "codmn", "nitrate", "ammonia"),
-)  # fmt: skip
-_INDICATORS = {  # cap, origin and unit
-    "steps since the sharpest jump": (RECENT, 0, RECENT / 8),
-    "steps since a new reading": (WINDOW, 0, 1),
-    "steps since an offset correction": (
-        4 * WINDOW,
-        4 * WINDOW,
-        -2 * WINDOW,
-    ),  # it upsets the daily cycle for days
-    "delta": (WINDOW, 1, 1),
-    "interval": (4 * HOUR_S, PAPER_INTERVAL_S, PAPER_INTERVAL_S),
-    "value over the top of its range": (np.inf, 0, 0.1),
-    "departure over the value": (np.inf, 0, 1),
-}
-_CAPS, _ORIGINS, _UNITS = np.array([*_INDICATORS.values()], np.float32).T[:, :, None]
-_FIFTIETH = np.float32(0.02)
+_CAPS, _ORIGINS, _UNITS = np.array([*columns.INDICATORS.values()], np.float32).T[:, :, None]
+# What the scales learn from. The raw figure of the last of these is the real value.
+_OBSERVED = np.array([*range(columns.SCALED.stop), columns.OF_RANGE])
+# These are float32, so that NumPy need not convert them at each step.
 _ONE = np.float32(1)
+_LEAST_BASE = np.float32(0.02)  # of a departure; it bounds the ratio of one that starts from zero
 _LARGEST = np.float32(1e18)  # its square is still finite
-
-RELATIVE = Layout()
-SCALED = RELATIVE.rows(*DEVIATIONS.names, "adjusted value")
-_INDICATED = RELATIVE.rows(*_INDICATORS)
-_JUMP_AGE, _AGE, _SETTLED, _DELTA, _INTERVAL, _OF_RANGE, _OF_VALUE = RELATIVE.find(*_INDICATORS)
-_OBSERVED = np.array([*range(SCALED.stop), _OF_RANGE])  # the raw figure of that one is the value
-_CONTEXT = RELATIVE.rows(*CONTEXT)
-_KINDS = RELATIVE.rows(*(f"is {' or '.join(kind)}" for kind in KINDS))
-# Version 1 ends here. Its models read the columns above, and then the last two.
-_WEEKS = RELATIVE.rows(*WEEKS_CONTEXT)
-_DISTANCES = RELATIVE.rows(*DISTANCES)
-_QUIET = RELATIVE.rows(*(f"{name}, over its quiet peak" for name in QUIET))
-_FAILED = RELATIVE.row("share of the station's probes that have failed")
-_DRY = RELATIVE.row(
-    "conductivity has failed"
-)  # as it does when the whole sonde is out of the water
-_FRESH_2, _PRESENT_2 = RELATIVE.row("fresh"), RELATIVE.row("present")
-# Version 2 ends here, and it is all that the score reads. The rest is for the forecast.
-SCORE_SPEC = FeatureSpec("relative", 2, len(RELATIVE.names))
-_MEDIANS = RELATIVE.rows(
-    *(f"{name}, in the forecast's unit" for name in DEVIATIONS.names[FROM_MEDIANS])
-)
-_COURSE = RELATIVE.rows(*COURSE.names)
-_LEVELS = slice(_COURSE.start + LEVELS.start, _COURSE.start + LEVELS.stop)
-_IN_FORECAST_UNIT = slice(_MEDIANS.start, _LEVELS.stop)
 
 
 class Features(NamedTuple):
+    """A forecast `f` that is made at a step stands for `origin + unit * expand(f)`."""
+
     inputs: np.ndarray  # float32 [step, channel, width]
     delta: np.ndarray  # [step]: elapsed time, in usual intervals
-    origin: (
-        np.ndarray
-    )  # [step, channel]: a forecast f made at this step means origin + unit * expand(f)
-    unit: np.ndarray
-    forecast_unit: (
-        np.ndarray
-    )  # the same for the hours ahead; it means nothing in a set that has no forecast
+    origin: np.ndarray  # [step, channel]
+    unit: np.ndarray  # of the next step's forecast
+    forecast_unit: np.ndarray  # of that of the hours ahead, in a set that has one
     rows: np.ndarray  # [step]: rows of the buffer
     table: np.ndarray  # the steps, as the buffer was given them
 
@@ -114,124 +65,78 @@ class FeatureSet:
 
     @staticmethod
     def expand(forecast: np.ndarray) -> np.ndarray:
+        """Undo the compression of a feature."""
         return forecast
 
     @property
     def memory_steps(self) -> int:
-        """How many of the newest steps decide all that follows."""
+        """How many of the newest steps a restart must replay, to give the same results."""
         return WINDOW + self.buffer.reach(len(self.buffer.clock_s) - 1)
 
 
-class RelativeFeatures(FeatureSet):
-    """Each deviation over its own usual size, compressed with asinh. They have no units, so any channel fits.
+class BlockStart(NamedTuple):
+    """Both are counted from the station's first step."""
 
-    Every feature is a raw figure, less an origin, over a unit. Those two change only when a block closes, so one pass
-    scales them all: for one reading, a NumPy call costs more than its sums.
+    step: int
+    looks_back_to: int
+
+
+class RelativeFeatures(FeatureSet):
+    """Each deviation over its usual size, compressed with asinh. With no units, any channel fits.
+
+    Every feature is a raw figure, less an origin, over a unit. Those two change only when a block
+    closes, so one pass scales them all: for one reading, a NumPy call costs more than its sums.
+    Arrays here are [feature, step, channel].
     """
 
-    spec = FeatureSpec("relative", FEATURE_VERSIONS["relative"], len(RELATIVE.names) + 2)
+    spec = columns.NEWEST_SPEC
 
     def __init__(self, wanted: FeatureSpec) -> None:
         super().__init__()
         self._wanted = wanted
         self._scales = Scales()
         self._count = 0
-        self._origins, self._units = np.empty((2, self.spec.width, 0), np.float32)
+        self._origins = np.empty((self.spec.width, 1, 0), np.float32)
+        self._units = np.empty((self.spec.width, 1, 0), np.float32)
         self._ready = np.empty(0, np.float32)
-        # Per block: its first step, and the earliest step that it looks back to.
-        self._blocks: deque[tuple[int, int]] = deque([(0, 0)], maxlen=RING_BLOCKS + WINDOW + 2)
+        self._blocks = deque([BlockStart(0, 0)], maxlen=RING_BLOCKS + WINDOW + 2)
 
     def push(self, steps: CheckedSteps) -> Features:
-        buffer = self.buffer
-        width = self._wanted.width
-        if steps.channels != buffer.channels:
-            self._use(buffer.channels, steps.channels)
+        if steps.channels != self.buffer.channels:
+            self._use(self.buffer.channels, steps.channels)
         if self._wanted.version > 1:  # earlier models were trained with the spikes left in
             steps = steps.despiked()
-        rows = buffer.extend(steps)
+        rows = self.buffer.extend(steps)
         table = steps.table.astype(np.float32)
-        value = table[VALUE]
         active = table[ACTIVE]
-        clock_s = buffer.clock_s[-len(rows) - 1 :].tolist()
-        times_s = list(zip(clock_s, clock_s[1:], steps.interval_s.tolist()))
-        delta = np.array(
-            [
-                min((now_s - before_s) / interval_s, WINDOW)
-                for before_s, now_s, interval_s in times_s
-            ]
-        )
-        opens = [row for row, times in enumerate(times_s) if opens_block(*times)]
+        delta, block_starts = self._timing(steps)
 
         out = self._raw(steps, table, rows, delta)
         observed = out.take(_OBSERVED, 0)
         departure = out[DEPARTURE].copy()
-        if np.count_nonzero(active) < active.size:
+        if _has_zeros(active):
             observed[:, active == 0] = np.nan
-            failed = table[FLAG] == FAIL
-            # A file's channel that is first read in a later row must not count yet.
-            begun = (failed | (active > 0) | (value != 0)).sum(axis=1, keepdims=True)
-            out[_FAILED] = np.sinh(
-                2 * np.sqrt(failed.sum(axis=1, keepdims=True) / np.maximum(begun, 1))
-            )
-            out[_DRY] = (
-                np.sinh(_ONE)
-                * (failed @ [name == "conductivity" for name in steps.channels])[:, None]
-            )
+            _note_failures(table, steps.channels, out)
 
-        unit = np.empty_like(value)
-        forecast_unit = np.empty_like(value)
-        for index, (start, stop) in enumerate(zip([0, *opens], [*opens, len(rows)])):
-            if index:
-                self._open_block(
-                    table[:, start], rows[start], steps.interval_s[start], self._count + start
-                )
+        unit = np.empty_like(departure)
+        forecast_unit = np.empty_like(departure)
+        for index, (start, stop) in enumerate(zip([0, *block_starts], [*block_starts, len(rows)])):
+            if index:  # the first part goes on with the block that was open
+                self._open_block(table[:, start], rows[start], steps.interval_s[start], start)
             if stop > start:
                 self._scales.observe(observed[:, start:stop])
                 unit[start:stop] = self._units[TARGET]
-                forecast_unit[start:stop] = self._units[_MEDIANS.start]
-                block = out[:, start:stop]
-                block -= self._origins[:, None]
-                block /= self._units[:, None]
+                forecast_unit[start:stop] = self._units[columns.MEDIANS.start]
+                part = out[:, start:stop]
+                part -= self._origins
+                part /= self._units
                 active[start:stop] *= self._ready
         self._count += len(rows)
 
-        out[_OF_VALUE] = (
-            departure / (np.abs(value - departure) + np.abs(departure) * _FIFTIETH + unit) * 4
-        )
-        _compress(out[:width])
-        out[_FRESH_2], out[_PRESENT_2] = np.logical_not(table[AGE]), 1
-        out[width - 2 : width] = out[_FRESH_2 : _PRESENT_2 + 1]
-        out = out[:width]
-        if np.count_nonzero(active) < active.size:
-            out *= active  # a masked channel says nothing at all
-        return Features(
-            out.transpose(1, 2, 0),
-            delta,
-            steps.table[VALUE],
-            unit,
-            forecast_unit,
-            rows,
-            steps.table,
-        )
-
-    def _raw(
-        self, steps: CheckedSteps, table: np.ndarray, rows: np.ndarray, delta: np.ndarray
-    ) -> np.ndarray:
-        """Each feature's raw figure, as [feature, step, channel]."""
-        out = np.zeros((self.spec.width, *table.shape[1:]), np.float32)
-        scaled = out[SCALED]
-        indicators = out[_INDICATED]
-        value = table[VALUE]
-        out[_JUMP_AGE] = deviations(self.buffer, rows, steps.clock_s, steps.interval_s, scaled[:-1])
-        scaled[-1], out[_AGE], out[_SETTLED] = table[ADJUSTED], table[AGE], table[SETTLED]
-        out[_DELTA], out[_INTERVAL] = delta[:, None], steps.interval_s[:, None]
-        out[_OF_RANGE] = out[_DISTANCES] = value
-        scaled.take(QUIET_ROWS, 0, out[_QUIET], "clip")
-        np.minimum(indicators, _CAPS[:, None], out=indicators)
-        if self._wanted.forecasts:
-            course(self.buffer, rows, steps.clock_s, steps.interval_s, out[_COURSE])
-            out[_MEDIANS], out[_LEVELS] = scaled[FROM_MEDIANS], value
-        return out
+        base = np.abs(table[VALUE] - departure) + np.abs(departure) * _LEAST_BASE + unit
+        out[columns.OF_VALUE] = departure / base * 4
+        inputs = self._finished(out, table)
+        return Features(inputs, delta, steps.table[VALUE], unit, forecast_unit, rows, steps.table)
 
     @staticmethod
     def expand(forecast: np.ndarray) -> np.ndarray:
@@ -240,42 +145,111 @@ class RelativeFeatures(FeatureSet):
     @property
     def memory_steps(self) -> int:
         window_start = self._count - WINDOW
-        block = max(0, sum(first <= window_start for first, _ in self._blocks) - 1)
-        return self._count - self._blocks[max(0, block - RING_BLOCKS - 1)][1]
+        window_block = sum(block.step <= window_start for block in self._blocks) - 1
+        oldest = self._blocks[max(0, window_block - RING_BLOCKS - 1)]
+        return self._count - oldest.looks_back_to
+
+    def _timing(self, steps: CheckedSteps) -> tuple[np.ndarray, list[int]]:
+        """Each step's Δ, and the steps that open a block. The buffer must have the steps."""
+        clock_s = self.buffer.clock_s[-len(steps.clock_s) - 1 :].tolist()
+        delta = []
+        block_starts = []
+        for index, interval_s in enumerate(steps.interval_s.tolist()):
+            before_s, now_s = clock_s[index : index + 2]
+            delta.append(min((now_s - before_s) / interval_s, WINDOW))
+            if opens_block(before_s, now_s, interval_s):
+                block_starts.append(index)
+        return np.array(delta), block_starts
+
+    def _raw(
+        self, steps: CheckedSteps, table: np.ndarray, rows: np.ndarray, delta: np.ndarray
+    ) -> np.ndarray:
+        """Each feature's raw figure."""
+        out = np.zeros((self.spec.width, *table.shape[1:]), np.float32)
+        scaled = out[columns.SCALED]
+        value = table[VALUE]
+        jump_age = deviations(self.buffer, rows, steps.clock_s, steps.interval_s, scaled[:-1])
+        scaled[-1] = table[ADJUSTED]
+        scaled.take(QUIET_ROWS, 0, out[columns.OVER_QUIET], "clip")
+        out[columns.FROM_WEEKS] = value
+
+        out[columns.JUMP_AGE] = jump_age
+        out[columns.READING_AGE] = table[AGE]
+        out[columns.SETTLED_AGE] = table[SETTLED]
+        out[columns.DELTA] = delta[:, None]
+        out[columns.INTERVAL] = steps.interval_s[:, None]
+        out[columns.OF_RANGE] = value
+        indicators = out[columns.INDICATED]
+        np.minimum(indicators, _CAPS[:, None], out=indicators)
+
+        if self._wanted.forecasts:
+            course(self.buffer, rows, steps.clock_s, steps.interval_s, out[columns.COURSE])
+            out[columns.MEDIANS] = scaled[FROM_MEDIANS]
+            out[columns.LEVELS] = value
+        return out
+
+    def _finished(self, out: np.ndarray, table: np.ndarray) -> np.ndarray:
+        """The scaled figures as the model reads them: [step, channel, its own columns]."""
+        wanted = out[: self._wanted.width]
+        _compress(wanted)
+        flags = out[columns.SCORE_FLAGS]
+        flags[FRESH] = np.logical_not(table[AGE])
+        flags[PRESENT] = 1
+        wanted[FRESH:] = flags
+        if _has_zeros(table[ACTIVE]):
+            wanted *= table[ACTIVE]  # a masked channel says nothing at all
+        return np.ascontiguousarray(wanted.transpose(1, 2, 0))
 
     def _use(self, old: tuple[str, ...], new: tuple[str, ...]) -> None:
+        """Change the set of channels."""
         self._scales.use(old, new)
-        self._origins, self._units = (
-            realign(self._origins, old, new, 0),
-            realign(self._units, old, new, 1),
-        )
+        self._origins = realign(self._origins, old, new, 0)
+        self._units = realign(self._units, old, new, 1)
         self._ready = realign(self._ready, old, new, 0)
-        kinds = np.array([[name in kind for name in new] for kind in KINDS], np.float32)
-        self._origins[_INDICATED] = _ORIGINS
-        self._units[_INDICATED] = _UNITS
-        self._origins[_KINDS] = _origin_of(kinds)
-        self._units[_OF_RANGE] *= np.where(
-            kinds.any(axis=0), [describe(name).high for name in new], np.inf
-        )
+        origins = self._origins[:, 0]
+        units = self._units[:, 0]
+        kinds = np.array([[name in kind for name in new] for kind in columns.KINDS], np.float32)
+        origins[columns.IS_KIND] = _origin_of(kinds)
+        origins[columns.INDICATED] = _ORIGINS
+        units[columns.INDICATED] = _UNITS
+        tops = [describe(name).high for name in new]
+        units[columns.OF_RANGE] *= np.where(kinds.any(axis=0), tops, np.inf)
 
-    def _open_block(self, step: np.ndarray, row: int, interval_s: float, count: int) -> None:
-        """Scale anew from this step on."""
+    def _open_block(self, step: np.ndarray, row: int, interval_s: float, index: int) -> None:
+        """Scale anew from this step on. It is the push's `index`, and the buffer's `row`."""
         ordinary = self._scales.close_block(step[RESOLUTION], step[VALUE])
-        origins = self._origins
-        units = self._units
-        origins[_DISTANCES], units[_DISTANCES], weeks = ordinary.weeks
-        origins[SCALED][-1] = ordinary.baseline
-        units[SCALED] = ordinary.scale
-        origins[_CONTEXT], origins[_WEEKS] = _origin_of(ordinary.context), _origin_of(weeks)
-        units[_QUIET] = ordinary.quiet
+        origins = self._origins[:, 0]
+        units = self._units[:, 0]
+        origins[columns.SCALED][-1] = ordinary.baseline
+        units[columns.SCALED] = ordinary.scale
+        units[columns.OVER_QUIET] = ordinary.quiet
+        origins[columns.RESTLESSNESS] = _origin_of(ordinary.context)
+        origins[columns.FROM_WEEKS], units[columns.FROM_WEEKS], weeks = ordinary.weeks
+        origins[columns.WEEKS] = _origin_of(weeks)
         self._ready[:] = ordinary.ready
         if self._wanted.forecasts:
-            found = rhythm(
-                self.buffer, row, interval_s, ordinary.scale[STEP], ordinary.scale[DEPARTURE]
-            )
-            origins[_LEVELS], origins[_COURSE][RHYTHM] = found.origins, _origin_of(found.context)
-            units[_IN_FORECAST_UNIT] = found.unit
-        self._blocks.append((count, count - self.buffer.reach(row)))
+            scale = ordinary.scale
+            found = rhythm(self.buffer, row, interval_s, scale[STEP], scale[DEPARTURE])
+            origins[columns.LEVELS] = found.origins
+            origins[columns.RHYTHM] = _origin_of(found.context)
+            units[columns.IN_FORECAST_UNIT] = found.unit
+        count = self._count + index
+        self._blocks.append(BlockStart(count, count - self.buffer.reach(row)))
+
+
+def _has_zeros(values: np.ndarray) -> bool:
+    return np.count_nonzero(values) < values.size  # quicker than `all` on a small array
+
+
+def _note_failures(table: np.ndarray, channels: tuple[str, ...], out: np.ndarray) -> None:
+    """Tell every channel how many of the probes have failed, and whether conductivity has."""
+    failed = table[FLAG] == FAIL
+    # A file's channel that is first read in a later row must not count yet.
+    begun = failed | (table[ACTIVE] > 0) | (table[VALUE] != 0)
+    share = failed.sum(axis=1) / np.maximum(begun.sum(axis=1), 1)
+    dry = failed @ [name == "conductivity" for name in channels]
+    out[columns.FAILED_SHARE] = np.sinh(2 * np.sqrt(share))[:, None]
+    out[columns.DRY] = np.sinh(_ONE) * dry[:, None]
 
 
 def _origin_of(constant: np.ndarray) -> np.ndarray:
@@ -319,9 +293,8 @@ class ZScoreFeatures(FeatureSet):
         out[..., TARGET] = np.clip((table[VALUE] - origin) / unit, -self.LARGEST, self.LARGEST)
         out[..., FRESH] = table[AGE] == 0
         out *= out[..., PRESENT:] * table[ACTIVE][..., None]
-        delta = np.minimum(
-            (steps.clock_s - self.buffer.clock_s[rows - 1]) / PAPER_INTERVAL_S, WINDOW
-        )
+        elapsed_s = steps.clock_s - self.buffer.clock_s[rows - 1]
+        delta = np.minimum(elapsed_s / columns.PAPER_INTERVAL_S, WINDOW)
         return Features(out, delta, origin, unit, unit, rows, table)
 
 
