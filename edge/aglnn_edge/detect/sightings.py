@@ -10,33 +10,36 @@ import msgspec
 from aglnn_edge.messages import Event
 from aglnn_edge.times import DAY_S, HOUR_S, WEEK_S, seconds_of
 
-EARLIEST, LATEST = (
-    0.4,
-    1.75,
-)  # times the usual travel: the flow changes it, and a plume's front outruns its middle
-AT_ONCE_S = 2 * HOUR_S
-JUMP = 1.5  # from one revision to the next, in the strongest channel
+# When a change may arrive, in usual travel times. The flow varies, and a plume's front runs ahead.
+EARLIEST = 0.4
+LATEST = 1.75
+AT_ONCE_S = 2 * HOUR_S  # fronts closer together than this are one
+JUMP = 1.5  # a revision whose strongest channel is this many times as far out is a new front
+SETTLED_S = WEEK_S  # after its last front; the neighbours' sightings are kept no longer
+BREAK_STEPS = 2  # a longer pause is a break in a station's watch, unless it is within an hour
 LOST_S = 4 * WEEK_S  # an open event with no news for this long is taken to have ended
 
 Move = Tuple[str, bool]  # a channel, and whether it rose
 
 
 class Sighting(msgspec.Struct):
+    """One event, as the river remembers it."""
+
     event: Event  # as it was published
-    fronts_s: List[
-        float
-    ] = []  # its start, and each time it jumped: a plume may come while an older event is open
+    # Its start, and each time it jumped, because a plume may come while an older event is open.
+    fronts_s: List[float] = []
     end_s: float = 0.0
     note: str = ""  # what the river added to its summary
 
     @property
     def warns(self) -> bool:
+        """Whether the stations below should hear of it."""
         return self.event.kind == "water" and not self.event.minor
 
     @property
     def settled(self) -> bool:
         """Whether its note must stay, because what the neighbours saw then may be forgotten."""
-        return seconds_of(self.event.timestamp) > self.fronts_s[-1] + WEEK_S
+        return seconds_of(self.event.timestamp) > self.fronts_s[-1] + SETTLED_S
 
     def revised(self, event: Event) -> Sighting:
         """The sighting after this revision of its event."""
@@ -44,18 +47,21 @@ class Sighting(msgspec.Struct):
         fronts_s = [seconds_of(event.start), *self.fronts_s[1:]]
         if _has_jumped(self.event, event) or self.event.minor != event.minor:
             fronts_s.append(now_s)
-        return Sighting(event, fronts_s, seconds_of(event.end) if event.end else now_s + LOST_S)
+        end_s = seconds_of(event.end) if event.end else now_s + LOST_S
+        return Sighting(event, fronts_s, end_s)
 
     def span(self, travel_s: float) -> tuple[float, float]:
         """When the fronts that are still on their way will have travelled that far."""
         newest_s = self.fronts_s[-1]
-        first_s = next(
-            front_s for front_s in self.fronts_s if front_s + LATEST * travel_s >= newest_s
-        )
-        return first_s + EARLIEST * travel_s, newest_s + LATEST * travel_s
+        longest_s = LATEST * travel_s
+        first_s = next(front_s for front_s in self.fronts_s if front_s + longest_s >= newest_s)
+        return first_s + EARLIEST * travel_s, newest_s + longest_s
 
     def delays_s(self, source: Sighting, travel_s: float) -> list[float]:
-        """From the source's fronts to its own, where the travel time allows it. Fronts in a burst count once."""
+        """The times from the source's fronts to its own that fit the travel time.
+
+        Of a burst of its own fronts, only the first counts.
+        """
         if not source.warns:
             return []
         pairs = zip([-math.inf, *self.fronts_s], self.fronts_s)
@@ -67,22 +73,22 @@ class Sighting(msgspec.Struct):
         """Whether the strongest channel of either moved the same way in both."""
         own = _moves(self.event)
         others = _moves(other.event)
-        return next(iter(own), None) in others or next(iter(others), None) in own
+        return _strongest(own) in others or _strongest(others) in own
 
 
 class Lookout(msgspec.Struct):
-    sightings: Dict[str, Sighting] = {}
+    """One station, as the river remembers it."""
+
+    sightings: Dict[str, Sighting] = {}  # by the event's id
     watched: List[Tuple[float, float]] = []  # the spans in which the station judged its water
     channels: List[str] = []
-    step_s: float = 0.0
-    lead_s: Optional[float] = (
-        None  # in the live service, how far its time is ahead of the steady clock
-    )
+    step_s: float = 0.0  # between its last two steps, or 0 if that was over a day
+    lead_s: Optional[float] = None  # in the live service, its time less the steady clock's
 
     def watch(self, time_s: float) -> None:
         """Lengthen the newest span to this time, or begin another after a break."""
         step_s = abs(time_s - self.watched[-1][1]) if self.watched else math.inf
-        unbroken = step_s <= max(HOUR_S, 2 * self.step_s)
+        unbroken = step_s <= max(HOUR_S, BREAK_STEPS * self.step_s)
         since_s = self.watched.pop()[0] if unbroken else time_s
         self.watched.append((since_s, time_s))
         self.step_s = step_s if step_s <= DAY_S else 0.0
@@ -95,13 +101,12 @@ class Lookout(msgspec.Struct):
         return [each for each in self.sightings.values() if each.is_like(seen)]
 
     def checked(self, seen: Sighting, first_s: float, last_s: float) -> bool:
-        """Whether it would have seen the same change between these times, and has had no fault since."""
+        """Whether it would have seen the change between these times, and has had no fault since."""
         channel = next(iter(seen.event.channels), "")
         for fault in self.sightings.values():
             in_time = fault.end_s > first_s and fault.fronts_s[0] < seen.fronts_s[0]
-            blinding = (
-                channel in fault.event.channels or not fault.event.channels
-            )  # a gap names no channel
+            is_gap = not fault.event.channels
+            blinding = is_gap or channel in fault.event.channels
             if fault.event.kind == "sensor" and in_time and blinding:
                 return False
         watched = any(since_s <= first_s and last_s <= until_s for since_s, until_s in self.watched)
@@ -109,7 +114,7 @@ class Lookout(msgspec.Struct):
 
 
 def _moves(event: Event) -> dict[Move, float]:
-    """How far each channel of a water event went past its usual value or its level. The strongest comes first."""
+    """How far each channel of a water event went past its usual value or level, strongest first."""
     if event.kind != "water":
         return {}
     moves = {}
@@ -121,7 +126,11 @@ def _moves(event: Event) -> dict[Move, float]:
     return moves
 
 
+def _strongest(moves: dict[Move, float]) -> Move | None:
+    return next(iter(moves), None)
+
+
 def _has_jumped(before: Event, event: Event) -> bool:
     moves = _moves(event)
-    strongest = next(iter(moves), None)
+    strongest = _strongest(moves)
     return strongest is not None and moves[strongest] > JUMP * _moves(before).get(strongest, 0)

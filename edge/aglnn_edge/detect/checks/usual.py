@@ -1,7 +1,11 @@
 """What is usual for a channel, from a table of its past days.
 
-The chart's band, the bounds of a change and the words of an event all come from here. The network
-does not use it: its features have scales of their own, which are part of the bundle format.
+The chart's band, the bounds of a change, fouling and the words of an event all come from here.
+
+The network has a past of its own, in `features/scales.py`, and the two cannot be one. That past is
+counted in steps, is rebuilt by replay, and must stay as each model was trained on it, so no verdict
+may touch it. This one is counted in days at any pace, is saved, and follows the watchers: it leaves
+out a sonde that is in air, and forgets the days of a fouled probe.
 """
 
 from __future__ import annotations

@@ -1,10 +1,15 @@
-"""Where the real value lies against the station's past weeks. It has no offset correction, so it sees across breaks."""
+"""Where the real value lies against the station's past weeks, as the network is shown it.
+
+No offset is taken out of that value, so these features see across a break.
+`checks/usual.py` says why the usual range is not worked out from the same past.
+"""
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
-# Each is the value less an origin, over a unit. `past_weeks` gives those two, and then the context.
 DISTANCES = (
     "from the middle",
     "from the high",
@@ -13,7 +18,15 @@ DISTANCES = (
     "from the last days",
 )
 WEEKS_CONTEXT = ("last day's high", "last day's low", "last day", "last days", "spread", "extremes")
-DAY_BLOCKS = 4
+DAY_BLOCKS = 4  # at 15 minutes a step
+
+
+class Weeks(NamedTuple):
+    """Each of `DISTANCES` is the value less its origin, over its unit."""
+
+    origins: np.ndarray  # [distance, channel]
+    units: np.ndarray
+    context: np.ndarray  # [each of `WEEKS_CONTEXT`, channel]
 
 
 def past_weeks(
@@ -22,21 +35,33 @@ def past_weeks(
     blocks: np.ndarray,
     floor: np.ndarray,
     swing: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """From the blocks' peaks, [..., the value and its negative, channel], and their median and upper quantiles."""
-    (high, low), (wide_high, wide_low), (rare_high, rare_low), extremes = quantiles
-    middle = (high - low) / 2
-    lately = (recent[0] - recent[1]) / 2
-    spread = np.abs(wide_high + wide_low) / 2 + floor
-    origins = np.array([middle, rare_high, -rare_low, middle, lately])
-    units = np.array(
-        [spread, spread, spread, np.abs(middle) / 10 + floor, np.abs(high + low) + floor]
-    )
+) -> Weeks:
+    """Sum up the `blocks` from their median and upper `quantiles`, and their `recent` median.
+
+    Those three end in the axes [high and low, channel]. A low is negated, so that it is a peak too.
+    `floor` is each channel's least unit, and `swing` its usual departure from a day's median.
+    """
+    usual, wide, rare, extreme = quantiles
+    middle = _middle(usual)
+    lately = _middle(recent)
+    spread = _width(wide) / 2 + floor
+    rare_high, negated_low = rare
+    origins = np.array([middle, rare_high, -negated_low, middle, lately])
+    tenth_of_middle = np.abs(middle) / 10 + floor
+    units = np.array([spread, spread, spread, tenth_of_middle, _width(usual) + floor])
+
     day = blocks[-DAY_BLOCKS:]
-    top, bottom = np.fmax.reduce(day)
-    least_top, least_bottom = np.fmin.reduce(day)
-    past = np.arcsinh(
-        (np.array([top, -bottom, (least_top - least_bottom) / 2, lately]) - middle) / spread
-    )
-    widths = np.log([spread / swing, np.abs(extremes[0] + extremes[1]) / spread + 1]) / 2
-    return origins, units, np.concatenate([np.where(past == past, past, 0), widths])
+    top, negated_bottom = np.fmax.reduce(day)
+    places = np.array([top, -negated_bottom, _middle(np.fmin.reduce(day)), lately])
+    distances = np.arcsinh((places - middle) / spread)
+    distances[np.isnan(distances)] = 0  # the channel was masked all day
+    widths = np.log([spread / swing, _width(extreme) / spread + 1]) / 2
+    return Weeks(origins, units, np.concatenate([distances, widths]))
+
+
+def _middle(peaks: np.ndarray) -> np.ndarray:
+    return (peaks[0] - peaks[1]) / 2
+
+
+def _width(peaks: np.ndarray) -> np.ndarray:
+    return np.abs(peaks[0] + peaks[1])
