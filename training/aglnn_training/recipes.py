@@ -10,7 +10,7 @@ from aglnn_training.model.architecture import Architecture
 
 
 class GateLimits(msgspec.Struct, frozen=True):
-    """Where training holds the time-constant gate. Left free, λ_base and β drift to their bounds."""
+    """Where training holds the time-constant gate. Left free, λ_base and β run to a bound."""
 
     lambda_base: tuple[float, float] = (0.7, 1.8)
     least_beta: float = 0.1

@@ -119,9 +119,9 @@ def train(
 
 def measure(network: AGLNN, dataset: Dataset, part: Part, recipe: Recipe) -> Record:
     """The metrics of the score and of the outlook, on rows that were held back."""
-    futures = dataset.held_back_futures(part) if network.outlook else []
     examples = dataset.validation if part == "validation" else dataset.test
-    return {**evaluate(network, examples, recipe), "error_3h": outlook_error(network, futures)}
+    error = outlook_error(network, dataset.held_back_futures(part)) if network.outlook else None
+    return {**evaluate(network, examples, recipe), "error_3h": error}
 
 
 def as_steps(readings: Readings, config: StationConfig) -> Readings:

@@ -238,7 +238,7 @@ class RelativeFeatures(FeatureSet):
 
 
 def _has_zeros(values: np.ndarray) -> bool:
-    return np.count_nonzero(values) < values.size  # quicker than `all` on a small array
+    return bool(np.count_nonzero(values) < values.size)  # quicker than `all` on a small array
 
 
 def _note_failures(table: np.ndarray, channels: tuple[str, ...], out: np.ndarray) -> None:
