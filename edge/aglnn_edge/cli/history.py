@@ -214,7 +214,8 @@ def import_(
 ) -> None:
     """Backfill a station from its past, so that its first live reading is judged in full.
 
-    No score or event of the past is published. It works whether the service is running or not.
+    The past's events are stored for the record, but they are not published and page no one. It
+    works whether the service is running or not.
     """
     from aglnn_edge.readings import DEFAULT_STATION
     from aglnn_edge.store.history import import_readings

@@ -131,7 +131,7 @@ class Control:
                 self._reload()
             return not self._router.prepare_one()
         if isinstance(request, Backfill):
-            return self._station(name).pipeline.backfill()
+            return self._station(name).pipeline.backfill(request.first_s, request.last_s)
         if isinstance(request, Forget):
             self._forget(name)
             return True

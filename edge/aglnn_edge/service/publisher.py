@@ -74,6 +74,10 @@ class Publisher:
             what = f"{event.level} {event.kind} event, {event.phase}"
             log.info("%s: %s: %s", event.station, what, event.summary)
 
+    def record(self, event: Event) -> None:
+        """Store an event of the past, of which no one is told."""
+        self._store.add_event(event, _encode(event))
+
     def close_unknown(self, event: Event) -> None:
         """End an event that was paged before the store was lost. Its targets hear only the end."""
         heard = msgspec.structs.replace(event, phase="update", end=None)

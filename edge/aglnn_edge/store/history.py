@@ -87,7 +87,11 @@ def import_readings(folder: Path, stations: Sequence[Readings]) -> list[int]:
     with transaction(folder) as db:
         for readings in stations:
             audit(db, readings.station, f"imported {len(readings)} readings")
-        return [add_request(db, readings.station, Backfill()) for readings in stations]
+        return [add_request(db, readings.station, _backfill(readings)) for readings in stations]
+
+
+def _backfill(readings: Readings) -> Backfill:
+    return Backfill(float(readings.times_s.min()), float(readings.times_s.max()))
 
 
 def _rows(readings: Readings) -> Iterator[tuple[object, ...]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sqlite3
 import time
 from pathlib import Path
@@ -49,7 +50,10 @@ class ReloadModels(msgspec.Struct, tag=True):
 
 
 class Backfill(msgspec.Struct, tag=True):
-    """History has been imported for the station."""
+    """History has been imported for the station, from and to these times."""
+
+    first_s: float = -math.inf
+    last_s: float = math.inf
 
 
 class Forget(msgspec.Struct, tag=True):

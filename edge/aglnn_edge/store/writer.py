@@ -288,6 +288,9 @@ class Store(Database):
         )
         self.write(sql, row)
 
+    def forget_event(self, event_id: str) -> None:
+        self.write("DELETE FROM events WHERE id = ?", (event_id,))
+
     def events_between(self, station: int, since_s: float, until_s: float) -> list[StoredEvent]:
         """The events that overlap that period of the station's present epoch, newest first."""
         sql = f"""{EVENTS}

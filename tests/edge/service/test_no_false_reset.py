@@ -164,6 +164,22 @@ def test_after_an_import_that_is_dated_ahead_each_live_reading_is_scored_at_once
         assert all(last.time_s <= hut.clock.now.wall_s for last in queries.last_values("intake").values())
 
 
+def test_imported_readings_that_are_taken_back_leave_no_event_in_the_future(new_hut):
+    past = misdated("all")
+    values = past.values.copy()
+    values[110:120, past.channels.index("do")] = 1.0
+    hut = hut_at(new_hut, 199)
+    do_import(hut, replace(past, values=values))
+    hut.commit()
+    with Queries(hut.folder) as queries:
+        assert "red" in [stored.peak for stored in queries.events("intake")]
+
+    send_on_time(hut, ROWS[200:201])
+
+    with Queries(hut.folder) as queries:
+        assert queries.events("intake", since_s=hut.clock.now.wall_s) == []
+
+
 def test_imported_readings_that_are_dated_ahead_do_not_end_a_live_red(new_hut):
     rows = [*ROWS[:190], *({**row, "do": 1 + number % 3 / 100} for number, row in enumerate(ROWS[190:200]))]
     hut = hut_at(new_hut, 199)

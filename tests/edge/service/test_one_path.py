@@ -384,6 +384,25 @@ def test_a_live_red_pages_at_once_during_an_import_and_not_again_after_it(pages,
     assert facts(hut.published("event")) == facts(file_results(readings[:810], hut.site.defaults)[1])
 
 
+def test_an_import_stores_the_events_of_its_past_once_and_tells_no_one(pages, new_hut):
+    readings = harm(river(9), "do", 300, 0.8)
+    hut = new_hut(CONFIG)
+
+    for _ in range(2):
+        import_readings(hut.folder, [readings[:800]])
+        while not hut.router.find("intake").pipeline.backfill():
+            pass
+        hut.commit()
+    send_live(hut, list(messages(readings[800:804])))
+
+    with Queries(hut.folder) as queries:
+        stored = [each.event for each in queries.events("intake")]
+    expected = {event["id"]: event for event in file_results(readings[:804], hut.site.defaults)[1]}
+    assert "red" in [event.level for event in stored]
+    assert sorted(event.summary for event in stored) == sorted(event["summary"] for event in expected.values())
+    assert (pages, hut.published("event")) == ([], [])
+
+
 def test_a_long_replay_ends_though_late_readings_keep_coming(pages, new_hut, monkeypatch):
     rows = list(messages(harm(river(5), "do", 200, 0.8)))
     hut = begin(new_hut(CONFIG), [*rows[:190], *rows[240:400:2], *rows[400:]])

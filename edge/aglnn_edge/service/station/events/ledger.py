@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from aglnn_edge.detect.events.log import close
 from aglnn_edge.messages import Event
 from aglnn_edge.service.runtime import Runtime
+from aglnn_edge.service.station.assembly import TICK_S
 from aglnn_edge.service.station.events.matching import alike, pair, span, was_paged
 from aglnn_edge.service.station.events.own import hashed_id, is_own
 from aglnn_edge.store.remarks import find_event
@@ -73,6 +74,27 @@ class EventLedger:
         known = [each for each in told if is_own(each)]
         others = [each for each in told if each not in known]
         self._tell([each for each in found if not _is_among(each.newest, others)], known, told)
+
+    def record_imported(self, revisions: Iterable[Event], first_s: float, last_s: float) -> None:
+        """Store the events that are over in an imported period, so that its record is whole.
+
+        They are not published. One that is still open is left to `reconcile`.
+        """
+        ended = [each.newest for each in findings(revisions, first_s, last_s) if each.newest.end]
+        unknown = [
+            event
+            for event in ended
+            if not any(alike(event, other) for other in self.told(*span(event)))
+        ]
+        for event in unknown:
+            self._runtime.publisher.record(replace(event, id=self._unused_id(event.id), revision=1))
+
+    def forget_imported(self, after_s: float) -> None:
+        """Delete what `record_imported` stored for the readings after that time."""
+        for event in self.told(after_s + TICK_S, math.inf):
+            never_published = event.end and event.revision == 1 and not is_own(event)
+            if never_published:
+                self._runtime.store.forget_event(event.id)
 
     def told(self, since_s: float, until_s: float) -> list[Event]:
         """The published events of that period that have not been withdrawn."""

@@ -77,6 +77,7 @@ class Pipeline:
         self._unreconciled: list[Event] | None = None  # a replay's events, until the next live step
         self._restored = False
         self._importing = False
+        self._imported: tuple[float, float] | None = None  # a period whose events are to be stored
         self._behind = False  # there may be stored readings to score
 
     @property
@@ -145,8 +146,11 @@ class Pipeline:
             self._runtime.publisher.event(close(event, time_s, "recovered"))
         self._go_back(math.inf)
 
-    def backfill(self) -> bool:
-        """After an import, replay one more page of the whole history. True once all is done."""
+    def backfill(self, first_s: float = -math.inf, last_s: float = math.inf) -> bool:
+        """After an import of that period, replay one more page of the whole history.
+
+        Returns True once all is done.
+        """
         if self.blocked:
             raise AglnnError(f"{self._station.name}: {self.blocked}")
         if not self._importing:
@@ -156,6 +160,7 @@ class Pipeline:
             self._set_aside_from(self._state.timeline.begin_import(self._runtime.clock.now))
             self.take_stored_as_scored()
             self._station.store.forget_settings(self._station.key)
+            self._imported = first_s, last_s
             self._go_back(-math.inf)
         self._importing = next(self._replay, False)
         return not self._importing
@@ -172,6 +177,7 @@ class Pipeline:
         station.store.forget_scoring_after(
             station.key, state.timeline.epoch, state.timeline.newest_s
         )
+        self._ledger.forget_imported(state.timeline.newest_s)
         self._live = None  # it has been given those readings
         self._go_back(min(state.progress.dirty_s, state.timeline.newest_s))
 
@@ -299,6 +305,9 @@ class Pipeline:
         self._unreconciled = events
         if progress.dirty_s < math.inf:
             self._reconcile(max(progress.dirty_s, start_s + TICK_S))
+        if self._imported:
+            self._ledger.record_imported(events, *self._imported)
+            self._imported = None
         progress.dirty_s = self._backlog.since_s  # more may have come meanwhile
         self._sum_up()
 
