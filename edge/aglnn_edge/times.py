@@ -94,6 +94,13 @@ def parse_duration(text: str) -> float:
     return sum(float(amount) * _UNIT_S[unit] for amount, unit in _DURATION_PART.findall(cleaned))
 
 
+def write_duration(seconds: float) -> str:
+    """A text that `parse_duration` reads back, in the largest unit that it is a whole number of."""
+    whole = (unit for unit in "dhm" if seconds and seconds % _UNIT_S[unit] == 0)
+    unit = next(whole, "s")
+    return f"{seconds / _UNIT_S[unit]:.12g}{unit}"
+
+
 def format_duration(seconds: float) -> str:
     """In the largest unit that fits: 45 s, 1.5 min, 36 h or 2 days."""
     for unit, size_s, smallest in (("days", DAY_S, 2), ("h", HOUR_S, 1), ("min", MINUTE_S, 1)):

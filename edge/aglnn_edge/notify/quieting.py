@@ -8,12 +8,17 @@ import re
 from collections import Counter
 from typing import Iterable, NamedTuple, Sequence
 
+import msgspec
+
 from aglnn_edge.channels import describe
+from aglnn_edge.config import StationConfig
+from aglnn_edge.config.station import Bounds
 from aglnn_edge.messages import HARM, Cause, Event, FixedLevel
 from aglnn_edge.notify.news import direction_of
 from aglnn_edge.notify.page import name_of
 from aglnn_edge.notify.pager import Page
 from aglnn_edge.notify.snooze import like
+from aglnn_edge.times import write_duration
 from aglnn_edge.wording.figures import number
 
 MAX_HABITS = 5  # as many as a reader will act on
@@ -31,7 +36,7 @@ class Habit(NamedTuple):
     what: str
     pages: int
     table: str  # of site.toml, in which `line` goes
-    line: str  # empty where no setting should be suggested
+    line: str  # a key's whole value, which replaces any that it has; empty if none is suggested
     caution: str  # what the line would cost, or what to do instead
 
 
@@ -42,9 +47,12 @@ class _Remedy(NamedTuple):
 
 
 def commonest(
-    revisions: Sequence[Event], pages: Iterable[Page], levels: Sequence[FixedLevel]
+    revisions: Sequence[Event],
+    pages: Iterable[Page],
+    levels: Sequence[FixedLevel],
+    config: StationConfig,
 ) -> list[Habit]:
-    """One station's habits, from its revisions, the pages that they gave, and its fixed levels."""
+    """One station's habits, from its revisions, the pages that they gave, and its settings."""
     groups: dict[str, list[Event]] = {}
     for page in pages:
         if page.is_news:
@@ -53,7 +61,7 @@ def commonest(
     newest = {event.id: event for event in revisions}
     habits = []
     for what, count in counts.most_common(MAX_HABITS):
-        remedy = _remedy(groups[what], newest, levels)
+        remedy = _remedy(groups[what], newest, levels, config)
         habits.append(Habit(what, count, remedy.table, remedy.line, remedy.caution))
     return habits
 
@@ -80,7 +88,12 @@ def _forecast_channel(event: Event) -> str | None:
     return None
 
 
-def _remedy(events: list[Event], newest: dict[str, Event], levels: Sequence[FixedLevel]) -> _Remedy:
+def _remedy(
+    events: list[Event],
+    newest: dict[str, Event],
+    levels: Sequence[FixedLevel],
+    config: StationConfig,
+) -> _Remedy:
     """How to quiet these pages, which are of one kind. `newest` has each event's last revision."""
     event = events[0]
     if event.kind == "sensor":
@@ -103,18 +116,21 @@ def _remedy(events: list[Event], newest: dict[str, Event], levels: Sequence[Fixe
         )
     table = f"[stations.{_toml_key(event.station)}]"
     if lead.reason in ("warning", "limit"):
-        return _moved_limit(table, lead, [newest[each.id] for each in events], levels)
+        own = config.limits.get(lead.channel, Bounds())
+        return _moved_limit(table, lead, [newest[each.id] for each in events], levels, own)
     if event.kind == "limit":  # from a release that did not say which of the limits it passed
         return _Remedy("Move the limit if these are no cause for concern.")
     caution = (
         f"A spill that shows only as {like(event)} then pages no one, "
         "unless it passes a fixed level."
     )
-    return _Remedy(caution, table, f'ignore.{_toml_key(lead.channel)} = "{direction_of(lead)}s"')
+    way = f"{direction_of(lead)}s"
+    ignored = way if config.ignore.get(lead.channel, way) == way else "both"
+    return _Remedy(caution, table, f'ignore.{_toml_key(lead.channel)} = "{ignored}"')
 
 
 def _moved_limit(
-    table: str, lead: Cause, events: list[Event], levels: Sequence[FixedLevel]
+    table: str, lead: Cause, events: list[Event], levels: Sequence[FixedLevel], own: Bounds
 ) -> _Remedy:
     """A limit just beyond the worst of the events that stayed short of harm, so it still warns."""
 
@@ -143,7 +159,21 @@ def _moved_limit(
             f" The line quiets only the {len(bounds)} "
             "that stayed short of a harmful or critical level."
         )
-    return _Remedy(caution, table, f"limits.{_toml_key(lead.channel)}.{setting} = {widest}")
+    # The channel's other bounds are repeated, or the line would take a critical one away.
+    keys = {**_as_written(own), setting: widest}
+    limit = ", ".join(f"{key} = {value}" for key, value in keys.items())
+    return _Remedy(caution, table, f"limits.{_toml_key(lead.channel)} = {{ {limit} }}")
+
+
+def _as_written(bounds: Bounds) -> dict[str, str]:
+    """The keys that are set, each with its value in TOML."""
+    fields = msgspec.structs.fields(bounds)
+    given = {field.encode_name: getattr(bounds, field.name) for field in fields}
+    return {
+        key: f'"{write_duration(value)}"' if key == "for" else f"{value:.12g}"
+        for key, value in given.items()
+        if value is not None
+    }
 
 
 def _just_beyond(value: float, channel: str, side: int) -> str:

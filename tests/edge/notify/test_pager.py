@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from aglnn_edge.config import load_config
+from aglnn_edge.config import StationConfig, load_config
 from aglnn_edge.config.sections import NotifyTarget
 from aglnn_edge.messages import Cause, FixedLevel, Forecast
 from aglnn_edge.notify.page import compose
@@ -163,7 +163,7 @@ def test_the_commonest_pages_come_with_a_line_that_the_config_takes_but_harm_wit
         for day, cause in enumerate(causes)
     ]
 
-    mud_habit, warning, harm = commonest(revisions, replay(revisions), [])
+    mud_habit, warning, harm = commonest(revisions, replay(revisions), [], StationConfig())
 
     (tmp_path / "site.toml").write_text(f"{mud_habit.table}\n{mud_habit.line}\n{warning.line}\n")
     config = load_config(tmp_path / "site.toml").station(name)
@@ -172,11 +172,31 @@ def test_the_commonest_pages_come_with_a_line_that_the_config_takes_but_harm_wit
     assert (harm.what, harm.line) == ("oxygen under its harmful level", "")
 
 
-@pytest.mark.parametrize(("lows", "line"), [([3.46, 2.97], "limits.do.min = 3.4"), ([3.02, 2.97], "")])
+@pytest.mark.parametrize(("lows", "line"), [([3.46, 2.97], "limits.do = { min = 3.4 }"), ([3.02, 2.97], "")])
 def test_a_suggested_limit_stays_short_of_the_red_level(lows, line):
     """One reading can pass a red level without bringing it on. A limit out there would warn of nothing."""
     revisions = [event("orange", key=str(low), causes=[oxygen(low, "warning")]) for low in lows]
 
-    (habit,) = commonest(revisions, replay(revisions), [FixedLevel("do", "fall", 3.0, "harmful")])
+    (habit,) = commonest(revisions, replay(revisions), [FixedLevel("do", "fall", 3.0, "harmful")], StationConfig())
+
+    assert habit.line == line
+
+
+@pytest.mark.parametrize(
+    ("cause", "setting", "line"),
+    [
+        (
+            oxygen(3.46, "limit"),
+            'limits.do = { min = 5, max = 15, critical_min = 2.5, for = "90m" }',
+            'limits.do = { min = 3.4, max = 15, critical_min = 2.5, for = "90m" }',
+        ),
+        (mud(40, "change"), 'ignore.turbidity = "falls"', 'ignore.turbidity = "both"'),
+    ],
+)
+def test_a_suggested_line_keeps_the_rest_of_the_setting_that_it_replaces(tmp_path, cause, setting, line):
+    (tmp_path / "site.toml").write_text(f"[defaults]\n{setting}")
+    revisions = [event("orange", causes=[cause])]
+
+    (habit,) = commonest(revisions, replay(revisions), [], load_config(tmp_path / "site.toml").defaults)
 
     assert habit.line == line

@@ -85,7 +85,7 @@ def report_store(queries: Queries, statuses: Sequence[StationStatus], blank: Rep
 def _stored_habits(one: StationReport) -> list[Habit]:
     """Each major event counts as one page, since a store keeps only its newest revision."""
     pages = [Page(stored.event, stored.start_s, [], "new", "") for stored in _major_events(one)]
-    return commonest([page.event for page in pages], pages, one.watch.levels)
+    return commonest([page.event for page in pages], pages, one.watch.levels, one.watch.config)
 
 
 def _major_events(one: StationReport) -> list[StoredEvent]:
@@ -142,7 +142,7 @@ def _with_pages(one: StationReport, revisions: list[Event], report: Report) -> S
     events = [told[stored.event.id] for stored in one.events]
     all_pages = replay(revisions, report.site.notify)
     pages = [page for page in all_pages if since_s <= page.time_s < until_s]
-    habits = commonest(revisions, pages, one.watch.levels)
+    habits = commonest(revisions, pages, one.watch.levels, one.watch.config)
     return one._replace(events=events, pages=pages, habits=habits)
 
 
