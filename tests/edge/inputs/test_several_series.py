@@ -43,6 +43,17 @@ def test_files_that_disagree_about_the_same_times_are_a_station_each(read, late_
     assert "different ph at the same times" in table.said
 
 
+def test_a_station_lacks_the_columns_that_only_others_fill(read):
+    rows = [f"2024-03-25T0{n}:00:00Z,{cells}\n" for n in range(3) for cells in ("weir,7.1,,", "pond,7.5,8,")]
+
+    table = read("timestamp,station,ph,do,turbidity\n" + "".join(rows))
+
+    assert {each.station: each.channels for each in table.stations} == {
+        "weir": ("ph", "turbidity"),
+        "pond": ("ph", "do", "turbidity"),
+    }
+
+
 def test_files_that_give_one_name_to_two_stations_keep_it(read):
     files = [series(base, header="Time,Site,pH", before="Default,") for base in (7, 8)]
 

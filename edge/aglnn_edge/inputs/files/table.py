@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Sequence
 
@@ -92,9 +93,11 @@ class FileTable:
             values = np.column_stack([entry.values for entry in entries])
             block = replace(table[rows], channels=channels, values=values)
             groups = group_rows(station_of_row[rows])
+            unfilled = np.isnan(values).all(axis=0)
             for own in groups:
                 name = stations[station_of_row[rows[own[0]]]]
-                blocks.append(replace(block[own] if len(groups) > 1 else block, station=name))
+                part = _own_channels(block[own], unfilled) if len(groups) > 1 else block
+                blocks.append(replace(part, station=name))
         return blocks
 
     def _times_s(
@@ -142,3 +145,16 @@ class FileTable:
                 "check the dates, --date-order and --year"
             )
         self.notices.append(f"{problem}; {plural(len(rows), 'such line')} left out")
+
+
+def _own_channels(part: Readings, unfilled: np.ndarray) -> Readings:
+    """One station's rows of a table, without the columns that only the other stations fill.
+
+    A column that is `unfilled` by all stays, as do those of a station with no value, so that they
+    are reported as not judged.
+    """
+    filled = ~np.isnan(part.values).all(axis=0)
+    if filled.all() or not filled.any():
+        return part
+    kept = filled | unfilled
+    return replace(part, channels=tuple(compress(part.channels, kept)), values=part.values[:, kept])
