@@ -27,6 +27,8 @@ MAX_IN_A_ROW = 50  # stations on one river
 TEMPLATE = Path(__file__).with_name("template.toml")
 
 _STATION_TABLES = ("defaults", "stations")
+# How the TOML parser begins each complaint of a table or key that is given a second time.
+_SET_TWICE = re.compile("Cannot (declare|overwrite|mutate|redefine)|Duplicate inline")
 # What a line that is not valid TOML may hold, with the hint to give. The first match is given.
 _TYPING_SLIPS = {
     r"^\s*```": "remove the ``` lines",
@@ -65,8 +67,11 @@ class SiteConfig(Section, frozen=True):
     stations: Dict[str, StationConfig] = msgspec.field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if len({target.name for target in self.notify}) < len(self.notify):
-            raise ValueError("each [[notify]] needs a name of its own")
+        names = [target.name for target in self.notify]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ValueError(
+                f"each [[notify]] needs a name of its own, but {repeated[0]!r} repeats"
+            )
         check_instruments(self.modbus)
         for source in self.source:
             if source.topic.startswith(OWN_TOPICS):
@@ -189,7 +194,13 @@ def _read_toml(path: Path) -> Dict[str, Any]:
     except msgspec.DecodeError as error:
         # The line itself is never shown, since it may hold a secret.
         place = re.search(r"at line (\d+)", str(error))
-        line = lines[int(place[1]) - 1 if place else -1]
+        number = int(place[1]) if place else len(lines)
+        if _SET_TWICE.match(str(error)):
+            raise InputError(
+                f"line {number} repeats a table or key from above; "
+                "keep one, with all of its settings"
+            ) from None
+        line = lines[number - 1]
         hints = [hint for pattern, hint in _TYPING_SLIPS.items() if re.search(pattern, line)]
         raise InputError("; ".join([str(error), *hints[:1]])) from None
 
