@@ -127,4 +127,4 @@ def _fail(error: AglnnError) -> NoReturn:
 @click.group("aglnn-edge", cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="aglnn-edge")
 def main() -> None:
-    """Say in plain words when the water changes or a sensor fails."""
+    """Say when the water is harmful, soon will be or has changed, or a probe has failed."""
