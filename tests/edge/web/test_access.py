@@ -73,7 +73,9 @@ def test_a_password_guards_all_but_healthz_and_cannot_be_guessed_at_speed(servic
 
 @pytest.mark.parametrize("host", ["rebound.example", "127.0.0.1.example", "localhost.example:80", "["])
 def test_with_no_password_a_foreign_name_for_loopback_is_refused(service, host):
-    assert fetch(f"{service.dashboard}api/v1/stations", headers={"Host": host}).status == 403
+    refusals = (400, 403) if host == "[" else (403,)  # from 3.1, waitress itself refuses what is no name
+
+    assert fetch(f"{service.dashboard}api/v1/stations", headers={"Host": host}).status in refusals
 
 
 @pytest.mark.parametrize(
