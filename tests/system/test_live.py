@@ -109,6 +109,16 @@ def test_mistakes_on_the_command_line_get_one_line(tmp_path):
     assert "cannot reach the broker" in aglnn("replay", tmp_path / "day.csv", "--mqtt", nowhere, status=1).stderr
 
 
+def test_replay_says_if_the_config_leaves_its_station_out(tmp_path):
+    (tmp_path / "site.toml").write_text('mqtt.stations = ["intake"]')
+    (tmp_path / "one.csv").write_text("timestamp,ph\n2026-05-01T10:15:00Z,7.8\n")
+    replay = ("replay", tmp_path / "one.csv", "--config", tmp_path / "site.toml")
+
+    with Mosquitto(tmp_path) as broker:
+        assert "will not score drill" in aglnn(*replay, "--mqtt", broker.url, "--station", "drill").stderr
+        assert "will not score" not in aglnn(*replay, "--mqtt", broker.url, "--station", "intake").stderr
+
+
 def test_status_on_a_broker_shows_each_service_and_no_station_of_a_dead_one_as_well(tmp_path):
     odd_name = "取水口/1\x1b[2J'; --"
     with Mosquitto(tmp_path) as broker:

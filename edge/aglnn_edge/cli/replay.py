@@ -6,7 +6,7 @@ import click
 
 from aglnn_edge.cli.live import mqtt_option, read_stations, site_option
 from aglnn_edge.cli.options import INPUT_FILE
-from aglnn_edge.cli.output import progress
+from aglnn_edge.cli.output import echo_remark, progress
 from aglnn_edge.cli.reading import read_options
 from aglnn_edge.config import SiteConfig
 from aglnn_edge.inputs.options import ReadOptions
@@ -41,6 +41,11 @@ def replay(
 
     endpoint = Endpoint.resolve(url, site.mqtt)
     for readings in read_stations(file, reading, station):
+        if site.mqtt.stations and readings.station not in site.mqtt.stations:
+            echo_remark(
+                f"This config's service will not score {readings.station}. "
+                "Add it to `stations` under [mqtt], and restart the service."
+            )
         with Connection(endpoint) as broker:
             for _ in progress(Replay(broker, readings, rate).send(), len(readings), "publishing"):
                 pass
