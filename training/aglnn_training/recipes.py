@@ -162,8 +162,8 @@ STARTER = msgspec.structs.replace(
     batch=64,
     light_share=0.8,
     learning_rate=1.2e-3,
-    outlook=OutlookRecipe(max_series=600, max_updates=18_000),
-    outlook_fine_tuning=OutlookRecipe(learning_rate=1.5e-3, max_series=400, max_updates=5_000),
+    outlook=OutlookRecipe(max_series=1_000, max_updates=26_000),
+    outlook_fine_tuning=OutlookRecipe(learning_rate=1.5e-3, max_series=600, max_updates=7_000),
 )
 PRETRAINING = msgspec.structs.replace(
     STARTER.adjusted(epochs=140),

@@ -17,6 +17,7 @@ from aglnn_training.data.futures import Futures, futures_of
 from aglnn_training.data.inject import inject_anomalies
 from aglnn_training.data.ponds import simulate_pond
 from aglnn_training.data.series import LabelledSeries
+from aglnn_training.data.slides import with_slides
 from aglnn_training.data.synthesis import Augmentation
 from aglnn_training.data.waterworks import simulate_waterworks
 from aglnn_training.data.weak_labels import label
@@ -60,7 +61,7 @@ class Stretches:
                 return featurise(inject_anomalies(series, injection, rng), self.spec, injection)
 
     def futures(self, rng: np.random.Generator) -> Futures:
-        """A stretch with no events added, for the outlook."""
+        """A stretch for the outlook. It has slides, but no spills: nothing foretells those."""
         while True:
             if rng.random() < POND_SHARE:
                 source = label(simulate_pond(STRETCH_ROWS, 900, rng), self.recipe)
@@ -76,7 +77,7 @@ class Stretches:
                 interval_s = rng.choice(FASTER_INTERVALS_S)
                 readings = at_a_faster_pace(readings, interval_s, 2 * STRETCH_ROWS, rng)
             if _is_long_enough(readings):
-                return futures_of(_at_any_time(readings, rng))
+                return futures_of(_at_any_time(with_slides(readings, rng), rng))
 
     def _source(self, simulated_share: float, rng: np.random.Generator) -> LabelledSeries:
         if rng.random() < simulated_share:

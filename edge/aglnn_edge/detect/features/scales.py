@@ -42,6 +42,7 @@ QUIET = ("change over 1", "from median of 9", "from median of 36", "from median 
 QUIET_ROWS = np.array(DEVIATIONS.find(*QUIET))
 
 _QUANTILES = np.array([0.15, 0.5, 0.75, 0.9, 0.96])[:, None]  # quiet, usual, wide, rare, extreme
+_USUAL = 1
 _PROFILED_ROWS = np.array(DEVIATIONS.find(*_PROFILED))
 _COMPARED_ROWS = np.array(DEVIATIONS.find(*_COMPARED))
 STEP, DEPARTURE = DEVIATIONS.find("change over 1", "from median of 99")
@@ -98,8 +99,8 @@ class Scales:
         self._open = []
         quantiles, blocks = _quantiles(ring)
         quiet, usual, _, rare, extreme = quantiles
-        (_, recent_median, *_), recent_blocks = _quantiles(ring[-RECENT_BLOCKS:])
-        recent = np.where(recent_blocks > 0, recent_median, usual)
+        lately, recent_blocks = _quantiles(ring[-RECENT_BLOCKS:])
+        recent = np.where(recent_blocks > 0, lately[_USUAL], usual)
         last = np.fmax(np.fmax.reduce(ring[-LAST_BLOCKS:]), 0)
 
         floor = np.maximum(resolution, _ROUNDING * np.abs(value)) + _TINY
