@@ -14,6 +14,8 @@ PATIENCE_S = 3600
 CLOCK_BEHIND = timedelta(days=90)  # a Pi with no battery starts from the day that its image was made
 # Random addresses make QEMU translate every program anew, and the defences against speculation flush its caches.
 FASTER = "quiet norandmaps mitigations=off init_on_alloc=0 cryptomgr.notests"
+# The emulated disk can fail to answer at boot. A kernel that finds no root then tries again, where it would hang.
+REBOOT_ON_PANIC = "panic=1"
 EMULATORS = {
     "x86_64": (["-cpu", "Nehalem"], "ttyS0"),
     "aarch64": (["-M", "virt", "-cpu", "cortex-a76"], "ttyAMA0"),
@@ -59,7 +61,7 @@ class Machine:
             "-display": "none",
             "-rtc": f"base={datetime.now(timezone.utc) - CLOCK_BEHIND:%Y-%m-%dT%H:%M:%S}",
             "-kernel": self.image.folder / "kernel",
-            "-append": f"root=/dev/nvme0n1p2 rootwait console={console} {FASTER}",
+            "-append": f"root=/dev/nvme0n1p2 rootwait console={console} {FASTER} {REBOOT_ON_PANIC}",
             "-drive": f"file={self.card},format=raw,if=none,id=card",
             "-device": "nvme,drive=card,serial=card",
             "-nic": f"user,model=virtio-net-pci,restrict=on,ipv6=off,{ports}",
