@@ -20,7 +20,7 @@ from aglnn_edge.simulate.events import (
 )
 from aglnn_edge.times import DAY_S, HOUR_S
 
-SPACING_S = 8 * DAY_S  # on average
+SPACING_S = 20 * DAY_S  # on average; more slides give longer notice, but more idle warnings
 SLIDE_HOURS = (3, 48)
 STAY_HOURS = (1, 24)
 RECOVERY_HOURS = (0.5, 24)
