@@ -19,6 +19,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from held_out.falls import fall_counts
 from held_out.foresight import foresight
 from held_out.intervals import with_intervals
 
@@ -90,7 +91,7 @@ def turns_red(readings, name):
 
 
 def water(path):
-    """The measures of a series as it was recorded."""
+    """The measures of a series as it was recorded, and of falls of oxygen that are added to it."""
     readings = read(path)
     results = aglnn_edge.Detector().push(readings)
     weeks = len(results) * np.median(np.diff(readings.times_s)) / WEEK_S
@@ -98,6 +99,7 @@ def water(path):
         "pages a week": len({event.id for event in results.events if not event.minor}) / weeks,
         "time not green": np.mean([step.level in ("orange", "red") for step in results.decisions]),
         **foresight(results),
+        **fall_counts(None, readings),
     }
 
 

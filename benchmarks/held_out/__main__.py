@@ -10,6 +10,7 @@ from pathlib import Path
 import click
 import numpy as np
 import pandas as pd
+from falls import fall_counts
 from foresight import foresight
 from intervals import with_intervals
 from sources import LEAD_ROWS, has_faults, held_out_stations, with_spills
@@ -47,7 +48,7 @@ def _measures(model: Model, readings: Readings) -> dict[str, float | None]:
     found["Water events that paged, a week"] = len(changes) / weeks
     if has_faults(readings):
         found |= _ranking("Faults", readings, results)
-    return found | foresight(results)
+    return found | foresight(results) | fall_counts(model, readings)
 
 
 def _ranking(kind: str, readings: Readings, results: Results) -> dict[str, float | None]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 # A count, and the count that it is part of.
-WARNING_SHARES = {"warned": "spells", "idle": "warnings", "timed": "true"}
+WARNING_SHARES = {"warned": "spells", "idle": "warnings", "timed": "true", "falls warned": "falls"}
 RESAMPLES = 2000
 
 
