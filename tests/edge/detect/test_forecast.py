@@ -106,8 +106,10 @@ def test_the_command_and_the_python_api_give_the_same_medians(tmp_path):
 
 
 def test_a_night_of_low_oxygen_is_warned_of_hours_ahead_by_the_event_that_then_turns_red():
-    readings, detector = pond(6), Detector(starter())
-    readings = altered(readings, "do", slice(0, 4 * DAY), lambda do: do + np.linspace(6, 3.5, len(do)))
+    readings, detector = flat_river(6), Detector(starter())
+    days = (readings.times_s - readings.times_s[0]) / DAY_S
+    mean = np.interp(days, [0, 3.75, 4.75], [12, 10, 7])  # each dawn is lower, and the fifth is harmful
+    readings = altered(readings, "do", slice(None), lambda do: do - do.mean() + mean + 5 * np.sin(2 * np.pi * days))
     onset_s = readings.times_s[np.argmax(readings.column("do") < 3)]
     revisions = detector.push(readings).events
     warning = next(
@@ -130,6 +132,20 @@ def test_a_dip_that_comes_each_night_is_timed_to_an_hour():
 
     assert warning.timestamp <= format_time(onset_s - 1.5 * HOUR_S)
     assert format_time(onset_s - HOUR_S) <= warning.forecast.at <= format_time(onset_s + HOUR_S)
+
+
+@pytest.mark.parametrize("interval_s", [300, 900])
+@pytest.mark.parametrize("mg_l_an_hour", [0.3, 0.8])
+def test_a_steady_fall_that_the_station_has_never_had_is_warned_of_an_hour_ahead(mg_l_an_hour, interval_s):
+    readings = station(0, days=7, interval_s=interval_s)
+    hours = (readings.times_s - readings.times_s[0] - 5 * DAY_S).clip(0) / HOUR_S
+    readings = altered(readings, "do", slice(None), lambda do: (do - mg_l_an_hour * hours).clip(1))
+    onset_s = readings.times_s[np.argmax(readings.column("do") < 3)]
+
+    warning = next(event for event in Detector(starter()).push(readings).events if event.forecast)
+
+    assert format_time(onset_s - 6 * HOUR_S) <= warning.timestamp <= format_time(onset_s - HOUR_S)
+    assert format_time(onset_s - 1.5 * HOUR_S) <= warning.forecast.at <= format_time(onset_s + 1.5 * HOUR_S)
 
 
 def test_a_station_s_own_critical_maximum_is_warned_of_too():
