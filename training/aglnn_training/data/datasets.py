@@ -17,12 +17,14 @@ from aglnn_edge.detect.features.sets import RelativeFeatures, ZScoreFeatures
 from aglnn_edge.errors import InputError
 from aglnn_edge.model.manifest import WINDOW, FeatureSpec, Slot
 from aglnn_edge.readings import Readings
+from aglnn_edge.times import DAY_S
 from aglnn_training.data import cleaning
 from aglnn_training.data.batches import Example, featurise
 from aglnn_training.data.futures import ROWS_APART_S, Futures, futures_of
 from aglnn_training.data.inject import inject_anomalies
 from aglnn_training.data.patterns import harmless_patterns
 from aglnn_training.data.series import LabelledSeries
+from aglnn_training.data.slides import with_slides
 from aglnn_training.data.weak_labels import label
 from aglnn_training.recipes import Recipe
 
@@ -34,6 +36,9 @@ LEAD_ROWS = 3_000  # before a piece or a part, to give the features their past w
 # A short part is evaluated several times over, each with other synthetic events.
 VALIDATION_ROWS = 24_000
 MAX_REPEATS = 8
+# With fewer slides than so many days hold, a station's model forgets what the starter knew of them.
+SLIDES_SPAN_S = 500 * DAY_S
+MAX_COPIES = 8
 WINSOR_QUANTILES = (0.01, 0.99)  # the paper recipe clips each channel to these
 VALIDATION_SEED = 2026
 
@@ -58,7 +63,7 @@ class Dataset(Protocol):
         """The training rows as the live detector would see them, for setting thresholds."""
 
     def futures(self, rng: np.random.Generator) -> Iterator[Futures]:
-        """Training rows with no events added, for the outlook."""
+        """Training rows with slides added, for the outlook."""
 
     def held_back_futures(self, part: Part) -> list[Futures]: ...
 
@@ -137,11 +142,15 @@ class SiteDataset:
         return (featurise(series, self.spec, self._recipe.injection) for series in labelled)
 
     def futures(self, rng: np.random.Generator) -> Iterator[Futures]:
+        """A short history is copied, to hold enough slides. Each copy teaches other rows."""
         apart_s = 0 if self.rows < PIECE_ROWS else ROWS_APART_S  # a short history needs every row
-        return (
-            futures_of(series.readings, series.config, series.lead, apart_s)
-            for series in self._series
-        )
+        span_s = sum(np.ptp(series.readings.times_s) for series in self._series)
+        copies = min(math.ceil(SLIDES_SPAN_S / span_s), MAX_COPIES)
+        for series in self._series:
+            for copy in range(copies):
+                readings = with_slides(series.readings, rng)
+                futures = futures_of(readings, series.config, series.lead, apart_s)
+                yield futures.of_rows(slice(copy, None, copies))
 
     def held_back_futures(self, part: Part) -> list[Futures]:
         if part not in self._futures:  # export asks for them after each of its stages

@@ -36,6 +36,10 @@ class Futures(NamedTuple):
     unit: np.ndarray  # [chosen, channels]
     changes: np.ndarray  # [chosen, channels, head], in that unit; NaN where it is not known
 
+    def of_rows(self, kept: slice) -> Futures:
+        """The futures of only some of the chosen rows."""
+        return self._replace(rows=self.rows[kept], unit=self.unit[kept], changes=self.changes[kept])
+
 
 def futures_of(
     readings: Readings,

@@ -15,11 +15,11 @@ from aglnn_training.data.augment import at_a_faster_pace, augment, blended
 from aglnn_training.data.batches import Example, featurise
 from aglnn_training.data.futures import Futures, futures_of
 from aglnn_training.data.inject import inject_anomalies
-from aglnn_training.data.ponds import simulate_pond
 from aglnn_training.data.series import LabelledSeries
+from aglnn_training.data.simulated.ponds import simulate_pond
+from aglnn_training.data.simulated.waterworks import simulate_waterworks
 from aglnn_training.data.slides import with_slides
 from aglnn_training.data.synthesis import Augmentation
-from aglnn_training.data.waterworks import simulate_waterworks
 from aglnn_training.data.weak_labels import label
 from aglnn_training.recipes import Recipe
 

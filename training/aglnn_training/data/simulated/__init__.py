@@ -1,0 +1,1 @@
+"""Simulated waters of which the starter has no real series."""
