@@ -148,6 +148,14 @@ def test_a_steady_fall_that_the_station_has_never_had_is_warned_of_an_hour_ahead
     assert format_time(onset_s - 1.5 * HOUR_S) <= warning.forecast.at <= format_time(onset_s + 1.5 * HOUR_S)
 
 
+@pytest.mark.parametrize("rows", [1, 60], ids=["spike", "step"])
+@pytest.mark.parametrize(("channel", "size"), [("ph", 1), ("ph", -1), ("do", -3)])
+def test_a_jump_that_stays_short_of_harm_is_not_taken_for_the_start_of_a_slide(channel, size, rows):
+    readings = altered(flat_river(6), channel, slice(5 * DAY, 5 * DAY + rows), lambda values: values + size)
+
+    assert not any(event.forecast for event in Detector(starter()).push(readings).events)
+
+
 def test_a_station_s_own_critical_maximum_is_warned_of_too():
     config = StationConfig(use="none", limits={"do": Bounds(critical_max=12)})
     revisions = Detector(starter(), config=config).push(pond(4)).events
