@@ -19,6 +19,8 @@ def with_intervals(stations: Mapping[str, Mapping[str, float | None]]) -> Iterat
     for name in table.columns.difference([*WARNING_SHARES, *WARNING_SHARES.values()], sort=False):
         yield from _row(name, table[[name]], np.sum if name.endswith("events") else np.mean)
     for part, whole in WARNING_SHARES.items():
+        if whole not in table:
+            continue
         counts = table.loc[table[whole] > 0, [part, whole]]
         yield from _row(
             f"{part}, of {counts[whole].sum():.0f}",

@@ -72,7 +72,7 @@ def train(
 ) -> Trained:
     """Fit a network. The field recipe starts from the starter's weights, unless `from_scratch`.
 
-    `initial` holds other weights for a run from scratch to begin with, such as an earlier stage's.
+    `initial` holds other weights to begin with, such as an earlier stage's or another starter's.
     `pooled` makes a general model of many stations, as the starter is.
     """
     device = prepare_torch(seed)
@@ -88,7 +88,7 @@ def train(
         )
     dataset = open_dataset(stations, recipe, pooled, configs)
     network = AGLNN(recipe.architecture(dataset.spec.width))
-    if weights_path := STARTER_WEIGHTS if from_starter else initial:
+    if weights_path := initial or (STARTER_WEIGHTS if from_starter else None):
         # An earlier stage has no outlook, so the new network's own weights fill that in.
         network.load_state_dict(network.state_dict() | load_file(weights_path))
     starter = copy.deepcopy(network.to(device))
@@ -154,11 +154,9 @@ def _average(trained: nn.Module, starter: nn.Module, starter_share: float) -> No
 
 
 def _starting_point(from_starter: bool, initial: Path | None) -> str:
-    if from_starter:
-        return "starter"
     if initial:
         return f"weights {_hash(initial.read_bytes())}"
-    return "scratch"
+    return "starter" if from_starter else "scratch"
 
 
 def _describe(readings: Readings) -> dict[str, object]:
