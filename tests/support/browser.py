@@ -100,6 +100,7 @@ def expect(target):
 
 def fits_the_screen(page):
     """Nothing sticks out of the window, or out of its card."""
+    page.wait_for_load_state()  # its text can be there before its stylesheet is
     overflowing = "[...document.querySelectorAll('html, .card')].some(box => box.scrollWidth > box.clientWidth)"
     return not page.evaluate(overflowing)
 
